@@ -1,0 +1,158 @@
+"""The controlled Markov process: a finite MDP without rewards."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..ltl.errors import ModelError
+from ..ltl.files import PathLike
+from ..ltl.limits import DENSE_ENTRIES
+from .compiled import Floats, Indices
+from .graph import Graph, Reverse, components_of, reverse_of
+from .names import Names, normal_name
+from .rows import ROUNDING, checked_rows
+from .space import Space
+
+Naming = int | Iterable[object]
+"""A count, for the default names 0, 1, …, or the names themselves."""
+StateSet = Iterable[int | str]
+
+
+class CMP:
+    """States, actions and P(s' | s, a), stored sparsely. Immutable: build one with a `from_` method or `load`."""
+
+    def __init__(
+        self,
+        states: Naming,
+        actions: Naming,
+        transitions: tuple[ArrayLike, ArrayLike, ArrayLike, ArrayLike],
+        *,
+        labels: Mapping[str, StateSet] | None = None,
+        initial: StateSet | None = None,
+        rounding: float = ROUNDING,
+    ) -> None:
+        """`transitions` holds four columns, in any row order: state, action, next state (numbers), probability."""
+        self.states = states if isinstance(states, Names) else Names(states, "state")
+        self.actions = actions if isinstance(actions, Names) else Names(actions, "action")
+        self.graph: Graph
+        self.graph, choice_action = checked_rows(self.states, self.actions, transitions, rounding)
+        self.labels: dict[str, Indices] = {}
+        """The states that carry each label, in increasing order."""
+        communicating = len(components_of(self.graph)[1]) == 2
+        self.space = Space(
+            self.states, self.actions, self.graph.choice_start, choice_action, self.labels, communicating
+        )
+        for name, members in (labels or {}).items():
+            self.labels[normal_name(name)] = self._state_set(members, f"label `{name}`")
+        self.initial: tuple[int, ...] = (0,)
+        if initial is not None:
+            self.initial = tuple(self._state_set(initial, "initial states").tolist()) or (0,)
+
+    def _state_set(self, members: StateSet, what: str) -> Indices:
+        if isinstance(members, str | int | np.integer):
+            members = [members]
+        if isinstance(members, np.ndarray) and members.dtype == np.bool_ and members.shape == (len(self.states),):
+            members = np.flatnonzero(members)
+        try:
+            if isinstance(members, np.ndarray) and members.dtype.kind in "iu" and members.size:
+                self.space.state(members.min()), self.space.state(members.max())
+            else:
+                members = [self.space.state(member) for member in members]
+        except (ModelError, TypeError) as error:
+            raise ModelError(f"{what}: {error}") from None
+        return np.unique(np.asarray(members, np.int32))
+
+    @classmethod
+    def from_array(
+        cls,
+        probabilities: ArrayLike,
+        *,
+        labels: Mapping[str, StateSet] | None = None,
+        states: Iterable[object] | None = None,
+        actions: Iterable[object] | None = None,
+        initial: StateSet | None = None,
+    ) -> CMP:
+        """From P[s, a, s'], where a row of zeros is an unavailable action."""
+        try:
+            dense = np.asarray(probabilities, np.float64)
+        except (TypeError, ValueError) as error:
+            raise ModelError(f"P must be an array of numbers: {error}") from None
+        if dense.ndim != 3 or dense.shape[0] != dense.shape[2]:
+            raise ModelError(f"P must have the shape (states, actions, states), not {dense.shape}")
+        state_names = Names(dense.shape[0] if states is None else states, "state")
+        action_names = Names(dense.shape[1] if actions is None else actions, "action")
+        if (len(state_names), len(action_names)) != dense.shape[:2]:
+            raise ModelError(f"P has the shape {dense.shape}, but {len(state_names)} × {len(action_names)} names")
+        state, action, target = where = np.nonzero(dense)
+        return cls(state_names, action_names, (state, action, target, dense[where]), labels=labels, initial=initial)
+
+    @classmethod
+    def random(cls, states: int = 20, actions: int = 5, outcomes: int = 5, seed: int = 0) -> CMP:
+        """A communicating process in which each pair has 1 to `outcomes` outcomes, with normalised uniform weights."""
+        from .generators import random_process
+
+        return random_process(states, actions, outcomes, seed)
+
+    @property
+    def is_communicating(self) -> bool:
+        return self.space.communicating
+
+    @cached_property
+    def reverse(self) -> Reverse:
+        return reverse_of(self.graph)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A digest of the names, labels and probabilities."""
+        digest = hashlib.sha256(json.dumps([list(self.states), list(self.actions), sorted(self.labels)]).encode())
+        for array in (*self.graph, self.space.choice_action, *(self.labels[name] for name in sorted(self.labels))):
+            digest.update(len(array).to_bytes(8) + array.tobytes())
+        return digest.hexdigest()
+
+    def columns(self) -> tuple[Indices, Indices, Indices, Floats]:
+        """Every transition, as the constructor takes them: state, action, next state, probability."""
+        outcomes = np.diff(self.graph.edge_start)
+        state, action = self.space.choice_state.repeat(outcomes), self.space.choice_action.repeat(outcomes)
+        return state, action, self.graph.target.copy(), self.graph.probability.copy()
+
+    def outcomes(self, choice: int) -> Iterator[tuple[int, float]]:
+        """The next states of a choice, with their probabilities."""
+        edges = slice(*self.graph.edge_start[choice : choice + 2])
+        return zip(self.graph.target[edges].tolist(), self.graph.probability[edges].tolist(), strict=True)
+
+    def successors(self, state: int | str, action: int | str) -> dict[int, float]:
+        """P(· | state, action), without its zeros."""
+        return dict(self.outcomes(self.space.choice(state, action)))
+
+    def to_array(self) -> Floats:
+        """P[s, a, s']"""
+        shape = len(self.states), len(self.actions), len(self.states)
+        DENSE_ENTRIES.check(shape[0] * shape[1] * shape[2], "entries in a dense array")
+        dense = np.zeros(shape)
+        state, action, target, probability = self.columns()
+        dense[state, action, target] = probability
+        return dense
+
+    def with_transitions(self, transitions: tuple[ArrayLike, ArrayLike, ArrayLike, ArrayLike]) -> CMP:
+        """A process with the same names, labels and initial states."""
+        return CMP(self.states, self.actions, transitions, labels=self.labels, initial=self.initial)
+
+    def save(self, path: PathLike) -> None:
+        """Write the format that the extension names."""
+        from .formats import save
+
+        save(self, path)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "reverse"}
+
+    def __repr__(self) -> str:
+        sizes = len(self.states), len(self.actions), len(self.graph.target)
+        return "CMP({:,} states, {:,} actions, {:,} transitions)".format(*sizes)

@@ -1,0 +1,141 @@
+"""What a process shows of itself without giving away a probability."""
+
+from __future__ import annotations
+
+import operator
+import re
+from collections.abc import Callable, Mapping
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ..ltl import Constant, Goal, Label, Member
+from ..ltl.errors import GoalError, ModelError, suggest
+from ..ltl.limits import DENSE_ENTRIES
+from ..ltl.meaning import evaluate
+from .compiled import Indices, Mask
+from .names import Names
+
+
+class Space:
+    """States, actions, labels and availability.
+
+    A *choice* is an available state-action pair. State s owns the choices from `choice_start[s]` up to
+    `choice_start[s + 1]`, in order of their action, `choice_action`.
+    """
+
+    def __init__(
+        self,
+        states: Names,
+        actions: Names,
+        choice_start: Indices,
+        choice_action: Indices,
+        labels: Mapping[str, Indices],
+        communicating: bool,
+    ) -> None:
+        self.states, self.actions = states, actions
+        self.choice_start, self.choice_action = choice_start, choice_action
+        self.labels = labels
+        """The states that carry each label, in increasing order."""
+        self.communicating = communicating
+        """Whether every state can reach every other."""
+
+    def __repr__(self) -> str:
+        return f"Space({len(self.states)} states, {len(self.actions)} actions)"
+
+    @cached_property
+    def choice_state(self) -> Indices:
+        return np.repeat(np.arange(len(self.states), dtype=np.int32), np.diff(self.choice_start))
+
+    @property
+    def availability(self) -> Mask:
+        """[s, a]: whether action a is available in state s."""
+        return self.by_pair(np.ones(len(self.choice_action), np.bool_), False)
+
+    def by_pair(self, by_choice: Any, unavailable: Any) -> np.ndarray[Any, Any]:
+        """Spread one value a choice over an [s, a] array."""
+        DENSE_ENTRIES.check(len(self.states) * len(self.actions), "entries in a dense array")
+        table = np.full((len(self.states), len(self.actions)), unavailable, by_choice.dtype)
+        table[self.choice_state, self.choice_action] = by_choice
+        return table
+
+    def choices(self, state: int) -> range:
+        return range(self.choice_start[state], self.choice_start[state + 1])
+
+    def available(self, state: int) -> list[int]:
+        """The actions available in a state, in increasing order."""
+        actions: list[int] = self.choice_action[self.choice_start[state] : self.choice_start[state + 1]].tolist()
+        return actions
+
+    def choice(self, state: int | str, action: int | str) -> int:
+        """The number of an available pair, given by numbers or names."""
+        state, action = self.state(state), self.action(action)
+        try:
+            return int(self.choice_start[state]) + self.available(state).index(action)
+        except ValueError:
+            problem = f"action `{self.actions[action]}` is not available in state `{self.states[state]}`"
+            raise ModelError(problem) from None
+
+    def state(self, state: int | str) -> int:
+        """A state's number, from its number or its name."""
+        return _number(state, self.states, "state")
+
+    def action(self, action: int | str) -> int:
+        """An action's number, from its number or its name."""
+        return _number(action, self.actions, "action")
+
+    def select(self, region: Goal) -> Mask:
+        """[choice]: whether the pair lies in a goal without temporal operators."""
+        return evaluate(region, self._select_atom)
+
+    def select_states(self, region: Goal) -> Mask:
+        """[s]: the same for a region that does not mention actions."""
+        return evaluate(region, self._states_of_atom)
+
+    def _select_atom(self, atom: Goal) -> Mask:
+        if isinstance(atom, Member) and atom.variable == "a":
+            chosen = np.zeros(len(self.actions), np.bool_)
+            for name in atom.names:
+                chosen[self.actions_called(name)] = True
+            return chosen.take(self.choice_action)
+        return self._states_of_atom(atom).take(self.choice_state)
+
+    def actions_called(self, name: str) -> list[int]:
+        """The action with this name or, where a file repeats the name within a state, all of `name#1`, `name#2`, …."""
+        if name not in self.actions:
+            repeated = [number for number, other in enumerate(self.actions) if other.rpartition("#")[0] == name != ""]
+            if repeated:
+                return repeated
+        return [_number(name, self.actions, "action", GoalError)]
+
+    def _states_of_atom(self, atom: Goal) -> Mask:
+        inside = np.zeros(len(self.states), np.bool_)
+        if isinstance(atom, Member):
+            for name in atom.names:
+                inside[_number(name, self.states, "state", GoalError)] = True
+        elif isinstance(atom, Label):
+            if atom.name not in self.labels:
+                raise GoalError(f"unknown label `{atom.name}`; {self._label_hint(atom.name)}")
+            inside[self.labels[atom.name]] = True
+        else:
+            inside[:] = atom == Constant(True)
+        return inside
+
+    def _label_hint(self, name: str) -> str:
+        for split in range(1, len(re.split("[^XFG]", name)[0]) + 1):
+            if name[split:] in self.labels:
+                return f"did you mean `{name[:split]} {Label(name[split:])}`?"
+        if name in self.states or name in self.actions:
+            return f"did you mean `{Member('s' if name in self.states else 'a', (name,))}`?"
+        return suggest(name, self.labels)
+
+
+def _number(key: int | str, names: Names, kind: str, error: Callable[[str], Exception] = ModelError) -> int:
+    if isinstance(key, str):
+        if (number := names.find(key)) is None:
+            raise error(f"unknown {kind} `{key}`; {suggest(key, names)}")
+        return number
+    if not isinstance(key, int | np.integer) or not 0 <= key < len(names):
+        raise error(f"there is no {kind} number {key!r}; they run from 0 to {len(names) - 1}")
+    return operator.index(key)
