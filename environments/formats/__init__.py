@@ -1,0 +1,74 @@
+"""Model files, told apart by their extension. A format's module is imported only when it is used."""
+
+import os
+from collections.abc import Mapping
+from importlib import import_module
+from pathlib import Path
+
+from ...ltl.errors import ModelError
+from ...ltl.files import PathLike, replacing, reporting
+from ..cmp import CMP
+
+READERS = {
+    ".json": "json_model",
+    ".csv": "table",
+    ".tsv": "table",
+    ".drn": "drn",
+    ".drn.gz": "drn",
+    ".npz": "arrays",
+    ".npy": "arrays",
+    ".tra": "tra",
+    ".lab": "tra",
+    ".sta": "tra",
+    ".umb": "umb",
+    ".prism": "storm",
+    ".nm": "storm",
+    ".pm": "storm",
+    ".sm": "storm",  # Such files hold CTMCs, which are then refused by name.
+    ".jani": "storm",
+}
+WRITERS = {
+    ".json": "json_model",
+    ".csv": "table_writer",
+    ".tsv": "table_writer",
+    ".drn": "drn_writer",
+    ".drn.gz": "drn_writer",
+    ".npz": "arrays",
+}
+
+
+def load(source: PathLike, *, constants: Mapping[str, object] | str | None = None, episodes: str | None = None) -> CMP:
+    """Read a model file, or a Gymnasium environment such as `gym:FrozenLake-v1,map_name=8x8`.
+
+    `constants`, a mapping or text such as `N=3,K=2`, completes a PRISM-language or JANI model.
+    `episodes`, "stop" or "restart", says what follows the end of a Gymnasium episode.
+    """
+    if not isinstance(source, str | os.PathLike):
+        raise ModelError(f"load takes a path or `gym:ID`, not {type(source).__name__}")
+    source = os.fspath(source)
+    module = None if source.lower().startswith("gym:") else _module_for(source, READERS, "read")
+    if constants and module != "storm":
+        raise ModelError(f"{source}: constants apply only to PRISM-language and JANI models")
+    if module is None:
+        from ..gym import from_gym_text
+
+        return from_gym_text(source[len("gym:") :], episodes)
+    if episodes is not None:
+        raise ModelError(f"{source}: episodes applies only to Gymnasium environments (`gym:ID`)")
+    with reporting("read", source):
+        env: CMP = import_module(f".{module}", __name__).read(Path(source), *([constants] if constants else []))
+    return env
+
+
+def save(env: CMP, path: PathLike) -> None:
+    """Write the format that the extension names. An existing file is replaced only by a complete one."""
+    module = import_module(f".{_module_for(path, WRITERS, 'write')}", __name__)
+    with replacing(path) as temporary, temporary.open("wb") as file:
+        module.write(env, file, Path(path).suffix.lower())
+
+
+def _module_for(path: PathLike, modules: Mapping[str, str], verb: str) -> str:
+    for extension, module in modules.items():
+        if Path(path).name.lower().endswith(extension):
+            return module
+    raise ModelError(f"cannot {verb} {path}: the extension must be one of {' '.join(modules)}")

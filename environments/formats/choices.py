@@ -1,0 +1,143 @@
+"""From a model checker's states and choices to a process: naming the actions and closing the deadlocks."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...ltl.errors import ModelError
+from ..cmp import CMP
+from ..compiled import Floats, Indices
+from ..rows import RowError
+from .named import in_natural_order
+
+Integers: TypeAlias = NDArray[np.integer[Any]]
+
+UNNAMED = ("", "__NOLABEL__")
+MAX_VARIABLE_VALUES = 10_000
+MAX_VALUATION_ENTRIES = 50_000_000
+
+
+class Choices(NamedTuple):
+    """Choices in order of their state. Choice c is called `names[name[c]]` and owns the next `outcomes[c]` edges."""
+
+    state: Integers
+    name: Integers
+    names: Sequence[str]
+    outcomes: Integers
+    target: Integers
+    probability: Floats
+
+
+class Unlabelled(NamedTuple):
+    """The parts of a process that the choices decide."""
+
+    actions: list[str]
+    transitions: tuple[Integers, Integers, Integers, Floats]
+    deadlocks: Integers
+
+
+def resolve_choices(states: int, choices: Choices, known_actions: Sequence[str] = ()) -> Unlabelled:
+    """Give each choice an action of its own, and each state without a choice a self-loop.
+
+    The edges keep their positions, so a `RowError` from the process still points into `choices`.
+    """
+    state, name, names, outcomes, target, probability = choices
+    first_edge = outcomes.cumsum() - outcomes
+    # To a process, a choice without probability is an unavailable action: it would be lost without a word.
+    if not outcomes.all():
+        raise ModelError(f"a choice of state {state[outcomes.argmin()]} has no transitions; is the file cut short?")
+    if len(state) and not (possible := np.logical_or.reduceat(probability != 0, first_edge)).all():
+        at = possible.argmin()
+        raise RowError(f"the probabilities of a choice of state {state[at]} sum to 0, not 1", int(first_edge[at]))
+    deadlocks = np.flatnonzero(np.bincount(state, minlength=states) == 0)
+    if deadlocks.size:
+        ones = np.ones_like(deadlocks)
+        state, name, names = np.r_[state, deadlocks], np.r_[name, ones * len(names)], [*names, ""]
+        outcomes, target, probability = np.r_[outcomes, ones], np.r_[target, deadlocks], np.r_[probability, ones]
+    action, actions = _actions(state, name, names, known_actions)
+    transitions = state.astype(np.int32).repeat(outcomes), action.repeat(outcomes), target, probability
+    return Unlabelled(actions, transitions, deadlocks)
+
+
+def from_choices(states: int, choices: Choices, labels: Mapping[str, Integers]) -> CMP:
+    """States are named by their number, and the label `init` marks the initial ones."""
+    actions, transitions, deadlocks = resolve_choices(states, choices)
+    if deadlocks.size:
+        labels = {**labels, "deadlock": np.r_[labels.get("deadlock", deadlocks), deadlocks]}
+    return CMP(states, actions, transitions, labels=labels, initial=labels.get("init"))
+
+
+def _actions(state: Integers, name: Integers, names: Sequence[str], known: Sequence[str]) -> tuple[Indices, list[str]]:
+    """An unnamed choice is called by its position; a name that any state repeats becomes `name#1`, `name#2`, …."""
+    unnamed = np.array([text in UNNAMED for text in names], np.bool_)[name]
+    if unnamed.any():
+        position = _rank_in_run(state)
+        name = np.where(unnamed, len(names) + position, name)
+        names = [*names, *map(str, range(position.max() + 1))]
+    while True:  # A second round is needed only if the file itself has a name such as `go#1`.
+        action, actions = _distinct(name, names, known)
+        pair = state.astype(np.int64) * len(actions) + action
+        if (pair[1:] > pair[:-1]).all():
+            return action, actions
+        order = np.argsort(pair, kind="stable")
+        occurrence = np.empty_like(order)
+        occurrence[order] = _rank_in_run(pair[order])
+        if not occurrence.any():
+            return action, actions
+        uses = np.ones(len(actions), np.int64)
+        np.maximum.at(uses, action, occurrence + 1)
+        name = (uses.cumsum() - uses)[action] + occurrence
+        names = [
+            f"{text}#{use + 1}" if count > 1 else text
+            for text, count in zip(actions, uses.tolist(), strict=True)
+            for use in range(count)
+        ]
+
+
+def _distinct(name: Integers, names: Sequence[str], known: Sequence[str]) -> tuple[Indices, list[str]]:
+    """Renumber so that each name in use has one number."""
+    used = [names[number] for number in np.flatnonzero(np.bincount(name)).tolist()]
+    actions = list(dict.fromkeys([*known, *used])) if known else in_natural_order(used)
+    number_of = {text: number for number, text in enumerate(actions)}
+    return np.array([number_of.get(text, -1) for text in names], np.int32)[name], actions
+
+
+def _rank_in_run(keys: Integers) -> Integers:
+    """How many equal keys stand directly before each key."""
+    places = np.arange(len(keys))
+    ranks: Integers = places - np.maximum.accumulate(np.where(np.r_[True, keys[1:] != keys[:-1]], places, 0))
+    return ranks
+
+
+def grouped(keys: NDArray[Any]) -> Iterable[tuple[Any, Integers]]:
+    """Each distinct key, with the positions that hold it."""
+    if not len(keys):
+        return ()
+    order = np.argsort(keys, kind="stable")
+    ordered = keys[order]
+    starts = np.flatnonzero(np.r_[True, ordered[1:] != ordered[:-1]])
+    return zip(ordered[starts].tolist(), np.split(order, starts[1:]), strict=True)
+
+
+def valuation_labels(variables: Mapping[str, NDArray[Any]]) -> dict[str, Integers]:
+    """`x=3` for each value that a variable takes, and `b=true`, `b=false` and `b` for a Boolean, while that is cheap."""
+    labels: dict[str, Integers] = {}
+    for number, (variable, values) in enumerate(variables.items(), 1):
+        if number * len(values) > MAX_VALUATION_ENTRIES:
+            break
+        if values.dtype == np.bool_:
+            labels[variable] = labels[f"{variable}=true"] = np.flatnonzero(values)
+            labels[f"{variable}=false"] = np.flatnonzero(~values)
+        elif len(np.unique(values)) <= MAX_VARIABLE_VALUES:
+            labels.update((f"{variable}={value}", members) for value, members in grouped(values))
+    return labels
+
+
+def added_up(row: Integers, target: Integers, probability: Floats) -> tuple[Integers, Integers, Floats]:
+    """Merge the outcomes of a row that lead to the same state. The result is in order of row."""
+    order = np.lexsort((target, row))
+    row, target = row[order], target[order]
+    first = np.flatnonzero(np.r_[True, (row[1:] != row[:-1]) | (target[1:] != target[:-1])])
+    return row[first], target[first], np.add.reduceat(probability[order], first)

@@ -1,0 +1,110 @@
+"""From transitions between named states, as CSV, JSON and networkx give them, to a process."""
+
+import logging
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import repeat
+from typing import Any
+
+import numpy as np
+
+from ...ltl.errors import ModelError, suggest
+from ..cmp import CMP
+from ..compiled import Indices
+from ..names import Names, normal_name
+from ..rows import RowError
+from .numerals import probabilities_of
+from .refusals import shown
+
+COLUMNS = ("state", "action", "next_state", "probability")
+_SYNONYMS = {
+    "state": "state from fromstate source currentstate s",
+    "action": "action a",
+    "next_state": "nextstate next to tostate target successor s'",
+    "probability": "probability prob p",
+    "labels": "labels label",
+    "unused_labels": "unusedlabels",
+    "initial": "initial init initialstate initialstates start",
+}
+_FIELDS = {synonym: field for field, synonyms in _SYNONYMS.items() for synonym in synonyms.split()}
+
+logger = logging.getLogger("worldprobe")
+
+
+def field_name(heading: str) -> str:
+    """What a column heading or a key means, whatever its case and spacing: `Next State` is `next_state`."""
+    letters = re.sub(r"[^\w'%]|_", "", heading.casefold())
+    return _FIELDS.get(letters, letters)
+
+
+def in_natural_order(names: Iterable[str]) -> list[str]:
+    """Distinct names in order of first use, except that the numbers 0 to n - 1 each take their own place."""
+    distinct = dict.fromkeys(names)
+    numbered = all(str(number) in distinct for number in range(len(distinct)))
+    return list(map(str, range(len(distinct))) if numbered else distinct)
+
+
+def is_numbered(names: Iterable[str]) -> bool:
+    return all(name == str(number) for number, name in enumerate(names))
+
+
+def names_or_count(names: Sequence[str]) -> list[str] | int:
+    """The default names are not worth storing."""
+    return len(names) if is_numbered(names) else list(names)
+
+
+def from_named_rows(
+    columns: Sequence[Sequence[Any]],
+    *,
+    states: Sequence[str] | None = None,
+    actions: Sequence[str] | None = None,
+    labels: Mapping[str, Iterable[str]] | None = None,
+    initial: Iterable[str] | None = None,
+) -> CMP:
+    """`columns` are the four `COLUMNS`. Without `states` or `actions`, they are those that the rows start from."""
+    if not columns or not columns[0]:
+        raise ModelError("there are no transitions")
+    state, action, target = (_composed(column) for column in columns[:3])
+    probability = probabilities_of(columns[3])
+    hint = "has no rows of its own (an absorbing state needs a self-loop)" if states is None else "is not declared"
+    states = _inferred(state, "state") if states is None else _composed(states)
+    actions = _inferred(action, "action") if actions is None else _composed(actions)
+    names = Names(names_or_count(states), "state"), Names(names_or_count(actions), "action")
+    numbered = (
+        _numbers(state, states, "state", hint),
+        _numbers(action, actions, "action", "is not declared"),
+        _numbers(target, states, "next state", hint),
+    )
+    if not (used := np.bincount(numbered[0][probability != 0], minlength=len(states))).all():
+        stuck = int(used.argmin())
+        if (mentions := np.flatnonzero((numbered[0] == stuck) | (numbered[2] == stuck))).size:
+            problem = f"state {shown(states[stuck])} has no transitions (an absorbing state needs a self-loop)"
+            raise RowError(problem, int(mentions[0]))
+    return CMP(
+        *names,
+        (*numbered, probability),
+        labels={name: _composed(list(members)) for name, members in (labels or {}).items()},
+        initial=None if initial is None else _composed(list(initial)),
+    )
+
+
+def _composed(names: Sequence[str]) -> Sequence[str]:
+    return names if all(map(str.isascii, names)) else list(map(normal_name, names))
+
+
+def _inferred(column: Sequence[str], kind: str) -> list[str]:
+    names = in_natural_order(column)
+    spelling: dict[str, str] = {}
+    for name in names:
+        if (other := spelling.setdefault(name.casefold(), name)) != name:
+            logger.warning("worldprobe: `%s` and `%s` differ only in case, and are read as two %ss", other, name, kind)
+            break
+    return names
+
+
+def _numbers(column: Sequence[str], names: Sequence[str], kind: str, fault: str) -> Indices:
+    number_of = dict(zip(names, range(len(names)), strict=True))
+    numbers = np.fromiter(map(number_of.get, column, repeat(-1)), np.int32, len(column))
+    if numbers[at := int(numbers.argmin())] < 0:
+        raise RowError(f"the {kind} {shown(column[at])} {fault}; {suggest(column[at], names)}", at)
+    return numbers
