@@ -1,6 +1,5 @@
 """From transitions between named states, as CSV, JSON and networkx give them, to a process."""
 
-import logging
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import repeat
@@ -14,7 +13,7 @@ from ..compiled import Indices
 from ..names import Names, normal_name
 from ..rows import RowError
 from .numerals import probabilities_of
-from .refusals import shown
+from .refusals import logger, shown
 
 COLUMNS = ("state", "action", "next_state", "probability")
 _SYNONYMS = {
@@ -27,8 +26,6 @@ _SYNONYMS = {
     "initial": "initial init initialstate initialstates start",
 }
 _FIELDS = {synonym: field for field, synonyms in _SYNONYMS.items() for synonym in synonyms.split()}
-
-logger = logging.getLogger("worldprobe")
 
 
 def field_name(heading: str) -> str:

@@ -1,0 +1,63 @@
+"""Processes as networkx graphs: `action` and `probability` on edges, `labels` and `initial` on nodes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any
+
+import networkx as nx
+
+from ..ltl.errors import ModelError
+from ..ltl.limits import GRAPH_EDGES
+from .cmp import CMP
+from .formats.named import from_named_rows, in_natural_order
+from .names import Names
+from .rows import RowError
+
+
+def to_networkx(env: CMP) -> nx.MultiDiGraph[str]:
+    """Nodes are the states' names, and an edge's key is its action. The graph itself lists `actions` and `labels`."""
+    GRAPH_EDGES.check(len(env.graph.target), "edges in a networkx graph")
+    states, actions = list(env.states), list(env.actions)
+    graph: nx.MultiDiGraph[str] = nx.MultiDiGraph(actions=actions, labels=list(env.labels))
+    graph.add_nodes_from((name, {"labels": [], "initial": False}) for name in states)
+    for label, members in env.labels.items():
+        for state in members.tolist():
+            graph.nodes[states[state]]["labels"].append(label)
+    for state in env.initial:
+        graph.nodes[states[state]]["initial"] = True
+    for state, action, target, probability in zip(*(column.tolist() for column in env.columns()), strict=True):
+        graph.add_edge(states[state], states[target], actions[action], action=actions[action], probability=probability)
+    return graph
+
+
+def from_networkx(graph: nx.DiGraph[Any]) -> CMP:
+    """An edge without `probability` is certain. If no edge has an `action`, the graph is a chain with one action."""
+    if not isinstance(graph, nx.DiGraph):
+        raise ModelError(f"expected a networkx DiGraph or MultiDiGraph, not {type(graph).__name__}")
+    edges = list(graph.edges(data=True))
+    labels: dict[str, list[str]] = {label: [] for label in _listed(graph.graph.get("labels"))}
+    for node, carried in graph.nodes(data="labels"):
+        for label in _listed(carried):
+            labels.setdefault(label, []).append(str(node))
+    try:
+        named = ["action" in data for *_, data in edges]
+        if any(named) and not all(named):
+            raise RowError("it has no `action`, though other edges do", named.index(False))
+        rows = [(str(s), str(data.get("action", 0)), str(t), data.get("probability", 1)) for s, t, data in edges]
+        return from_named_rows(
+            list(zip(*rows, strict=True)),
+            states=in_natural_order(Names(graph, "node")),
+            actions=in_natural_order([*_listed(graph.graph.get("actions")), *(row[1] for row in rows)]),
+            labels=labels,
+            initial=[str(node) for node, initial in graph.nodes(data="initial") if initial],
+        )
+    except RowError as error:
+        source, target, _ = edges[error.position]
+        raise ModelError(f"the edge from `{source}` to `{target}`: {error}") from None
+
+
+def _listed(names: object) -> list[str]:
+    if isinstance(names, Iterable) and not isinstance(names, str):
+        return list(map(str, names))
+    return [] if names is None else [str(names)]
