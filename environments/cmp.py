@@ -6,11 +6,12 @@ import hashlib
 import json
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ..drawing import Diagram, Drawable
 from ..ltl.errors import ModelError
 from ..ltl.files import PathLike
 from ..ltl.limits import DENSE_ENTRIES
@@ -20,12 +21,15 @@ from .names import Names, normal_name
 from .rows import ROUNDING, checked_rows
 from .space import Space
 
+if TYPE_CHECKING:
+    import networkx as nx
+
 Naming = int | Iterable[object]
 """A count, for the default names 0, 1, …, or the names themselves."""
 StateSet = Iterable[int | str]
 
 
-class CMP:
+class CMP(Drawable):
     """States, actions and P(s' | s, a), stored sparsely. Immutable: build one with a `from_` method or `load`."""
 
     def __init__(
@@ -51,6 +55,8 @@ class CMP:
         )
         for name, members in (labels or {}).items():
             self.labels[normal_name(name)] = self._state_set(members, f"label `{name}`")
+        self.derived: dict[str, Any] = {}
+        """Results that later stages keep for as long as the process lives. They are not pickled."""
         self.initial: tuple[int, ...] = (0,)
         if initial is not None:
             self.initial = tuple(self._state_set(initial, "initial states").tolist()) or (0,)
@@ -62,7 +68,7 @@ class CMP:
             members = np.flatnonzero(members)
         try:
             if isinstance(members, np.ndarray) and members.dtype.kind in "iu" and members.size:
-                self.space.state(members.min()), self.space.state(members.max())
+                self.space.state(int(np.min(members))), self.space.state(int(np.max(members)))
             else:
                 members = [self.space.state(member) for member in members]
         except (ModelError, TypeError) as error:
@@ -100,6 +106,25 @@ class CMP:
 
         return random_process(states, actions, outcomes, seed)
 
+    @classmethod
+    def from_gym(cls, environment: Any, *, episodes: str | None = None, **settings: Any) -> CMP:
+        """From a Gymnasium toy-text environment or its id. `episodes` is "stop" or "restart"."""
+        from .gym import from_gym
+
+        return from_gym(environment, episodes=episodes, **settings)
+
+    @classmethod
+    def from_networkx(cls, graph: Any) -> CMP:
+        """From a directed graph whose edges have an `action` and a `probability`."""
+        from .digraph import from_networkx
+
+        return from_networkx(graph)
+
+    def to_networkx(self) -> nx.MultiDiGraph[str]:
+        from .digraph import to_networkx
+
+        return to_networkx(self)
+
     @property
     def is_communicating(self) -> bool:
         return self.space.communicating
@@ -112,7 +137,8 @@ class CMP:
     def fingerprint(self) -> str:
         """A digest of the names, labels and probabilities."""
         digest = hashlib.sha256(json.dumps([list(self.states), list(self.actions), sorted(self.labels)]).encode())
-        for array in (*self.graph, self.space.choice_action, *(self.labels[name] for name in sorted(self.labels))):
+        arrays: list[Any] = [*self.graph, self.space.choice_action, *map(self.labels.get, sorted(self.labels))]
+        for array in arrays:
             digest.update(len(array).to_bytes(8) + array.tobytes())
         return digest.hexdigest()
 
@@ -150,8 +176,27 @@ class CMP:
 
         save(self, path)
 
+    def diagram(self, limit: int | None = None) -> Diagram:
+        diagram = Diagram(total=len(self.states))
+        self.draw_into(diagram, range(len(self.states))[:limit])
+        return diagram
+
+    def draw_into(self, diagram: Diagram, states: Iterable[int], key: str = "", highlight: int | None = None) -> None:
+        """Add some states and their choices. `key` tells them from another process's in the same diagram."""
+        initial = set(self.initial)
+        for state in states:
+            labels = ", ".join(name for name in self.space.labels_of(state) if name != "init")
+            diagram.state((key, state), f"{self.states[state]}\n{labels}".strip(), initial=state in initial, group=key)
+            # Actions with the same outcomes share an arrow.
+            alike: dict[tuple[tuple[int, float], ...], list[str]] = {}
+            for choice, action in zip(self.space.choices(state), self.space.available(state), strict=True):
+                alike.setdefault(tuple(self.outcomes(choice)), []).append(self.actions[action])
+            for outcomes, actions in alike.items():
+                targets = {(key, target): probability for target, probability in outcomes}
+                diagram.choice((key, state), ", ".join(actions), targets, highlight=state == highlight)
+
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "reverse"}
+        return {**{name: value for name, value in vars(self).items() if name != "reverse"}, "derived": {}}
 
     def __repr__(self) -> str:
         sizes = len(self.states), len(self.actions), len(self.graph.target)

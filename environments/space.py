@@ -17,6 +17,8 @@ from ..ltl.meaning import evaluate
 from .compiled import Indices, Mask
 from .names import Names
 
+_REMEMBERED_BYTES = 20_000_000
+
 
 class Space:
     """States, actions, labels and availability.
@@ -40,6 +42,10 @@ class Space:
         """The states that carry each label, in increasing order."""
         self.communicating = communicating
         """Whether every state can reach every other."""
+        self._selections: dict[Goal, Mask] = {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_selections": {}}
 
     def __repr__(self) -> str:
         return f"Space({len(self.states)} states, {len(self.actions)} actions)"
@@ -62,6 +68,9 @@ class Space:
 
     def choices(self, state: int) -> range:
         return range(self.choice_start[state], self.choice_start[state + 1])
+
+    def labels_of(self, state: int) -> list[str]:
+        return [name for name, states in self.labels.items() if state in states[np.searchsorted(states, state) :][:1]]
 
     def available(self, state: int) -> list[int]:
         """The actions available in a state, in increasing order."""
@@ -90,16 +99,25 @@ class Space:
         return evaluate(region, self._select_atom)
 
     def select_states(self, region: Goal) -> Mask:
-        """[s]: the same for a region that does not mention actions."""
-        return evaluate(region, self._states_of_atom)
+        """[s]: the same for a region that does not mention actions. The array is shared: do not change it."""
+        if (inside := self._selections.get(region)) is None:
+            if len(self._selections) * (len(self.states) + 1_000) > _REMEMBERED_BYTES:
+                self._selections.clear()
+            inside = self._selections[region] = evaluate(region, self._states_of_atom)
+        return inside
+
+    def select_actions(self, test: Member) -> Mask:
+        """[a]: whether the action is among those named."""
+        chosen = np.zeros(len(self.actions), np.bool_)
+        for name in test.names:
+            for action in self.actions_called(name):
+                chosen[action] = True
+        return chosen
 
     def _select_atom(self, atom: Goal) -> Mask:
         if isinstance(atom, Member) and atom.variable == "a":
-            chosen = np.zeros(len(self.actions), np.bool_)
-            for name in atom.names:
-                chosen[self.actions_called(name)] = True
-            return chosen.take(self.choice_action)
-        return self._states_of_atom(atom).take(self.choice_state)
+            return self.select_actions(atom).take(self.choice_action)
+        return self.select_states(atom).take(self.choice_state)
 
     def actions_called(self, name: str) -> list[int]:
         """The action with this name or, where a file repeats the name within a state, all of `name#1`, `name#2`, …."""

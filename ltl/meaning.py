@@ -15,7 +15,7 @@ from collections.abc import Callable, Iterator
 from functools import reduce
 from typing import Any, Protocol, TypeVar
 
-from .goals import Constant, Formula, Goal, Group, Sequential, Step
+from .goals import Constant, Formula, Goal, Group, Member, Sequential, Step
 
 T = TypeVar("T")
 
@@ -130,3 +130,9 @@ def evaluate(region: Goal, leaf: Callable[[Goal], T]) -> T:
     values: list[Any] = [evaluate(operand, leaf) for operand in region.operands]
     result: T = ~values[0] if region.operator == "!" else reduce(_CONNECTIVES[region.operator], values)
     return result
+
+
+def mentions_actions(region: Goal) -> bool:
+    if isinstance(region, Formula):
+        return any(map(mentions_actions, region.operands))
+    return isinstance(region, Member) and region.variable == "a"

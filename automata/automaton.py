@@ -1,0 +1,85 @@
+"""Complete deterministic automata, as tables over the letters that a goal can tell apart."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..ltl import Goal
+from ..ltl.limits import AUTOMATON_EDGES, AUTOMATON_STATES
+from .acceptance import Acceptance, assume
+
+Truth: TypeAlias = tuple[bool, ...]
+"""[letter]: whether a region holds."""
+
+REJECTING, ACCEPTING, MIXED = range(3)
+"""What becomes of the runs that stay in a component for ever: all lose, all win, or it depends on the marks."""
+
+
+@dataclass(frozen=True)
+class Alphabet:
+    """A letter is a class of state-action pairs that agree on every region of a goal.
+
+    Only combinations that can occur are letters, so `s=0` and `s=1` are known to exclude each other.
+    """
+
+    regions: tuple[Goal, ...]
+    truth: tuple[Truth, ...]
+    """[region][letter]"""
+    size: int
+
+    def by_region(self) -> dict[Goal, Truth]:
+        return dict(zip(self.regions, self.truth, strict=True))
+
+    def letters(self) -> list[tuple[bool, ...]]:
+        """[letter][region]"""
+        return list(zip(*self.truth, strict=True)) if self.truth else [()]
+
+
+@dataclass(frozen=True, eq=False)
+class Automaton:
+    """State 0 is initial. Each strongly connected component is a range of states, and none leads to an earlier one."""
+
+    successor: NDArray[np.int32]
+    """[q, letter]"""
+    marks: NDArray[np.int64]
+    """[q, letter]: the transition's marks, one bit each."""
+    acceptance: Acceptance
+    component_start: NDArray[np.int32]
+    component_kind: NDArray[np.int32]
+
+    def __len__(self) -> int:
+        return len(self.successor)
+
+
+def check_size(states: int, letters: int) -> None:
+    AUTOMATON_STATES.check(states, "automaton states")
+    AUTOMATON_EDGES.check(states * letters, "automaton transitions")
+
+
+def ordered(successor: Sequence[Sequence[int]], marks: Sequence[Sequence[int]], acceptance: Acceptance) -> Automaton:
+    """Renumber by the condensation. Every state must be reachable from state 0."""
+    import networkx as nx
+
+    graph: nx.DiGraph[int] = nx.DiGraph()
+    graph.add_edges_from((state, target) for state, row in enumerate(successor) for target in sorted(set(row)))
+    condensation = nx.condensation(graph)
+    components = [condensation.nodes[node]["members"] for node in nx.topological_sort(condensation)]
+    kinds = []
+    for members in components:
+        rows = (zip(successor[state], marks[state], strict=True) for state in members)
+        sometimes, always = 0, -1
+        for seen in {seen for row in rows for target, seen in row if target in members}:
+            sometimes, always = sometimes | seen, always & seen
+        left = always != -1 and assume(acceptance, recurring=always, absent=~sometimes)
+        kinds.append(ACCEPTING if left is True else MIXED if left else REJECTING)
+    order = np.array([state for members in components for state in sorted(members)])
+    return Automaton(
+        np.argsort(order).astype(np.int32)[np.array(successor)[order]],
+        np.array(marks, np.int64)[order],
+        acceptance,
+        np.cumsum([0, *map(len, components)], dtype=np.int32),
+        np.array(kinds, np.int32),
+    )

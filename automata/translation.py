@@ -1,0 +1,86 @@
+"""Goal to automaton: which construction serves which goal."""
+
+from collections.abc import Iterator
+from functools import lru_cache, reduce
+
+from ..ltl import Formula, Goal, HoaGoal, Sequential, all_of, any_of
+from ..ltl.errors import LimitError
+from ..ltl.goals import BOOLEAN
+from ..ltl.meaning import regions, unfolded_size
+from . import acceptance
+from .automaton import Alphabet, Automaton, check_size, ordered
+from .direct import direct_automaton
+from .through_spot import hoa_automaton, hoa_propositions, spot_automaton
+
+_LONG_SEQUENCE = 24
+"""Spot gets the sequences up to this many sub-goals that are mixed with other LTL."""
+
+
+def regions_of(goal: Goal) -> tuple[Goal, ...]:
+    """The distinct sets of pairs that a goal's automaton reads."""
+    found = dict.fromkeys(regions(goal))
+    for part in _boolean_parts(goal):
+        if isinstance(part, HoaGoal):
+            found.update(dict.fromkeys(hoa_propositions(part)))
+    return tuple(found)
+
+
+@lru_cache(maxsize=16)
+def translate(goal: Goal, alphabet: Alphabet) -> Automaton:
+    """The goal's complete deterministic automaton over an alphabet that covers `regions_of(goal)`."""
+    if goal.branches:
+        return direct_automaton(goal, alphabet)
+    if isinstance(goal, HoaGoal):
+        return hoa_automaton(goal, alphabet)
+    if not isinstance(goal, Formula) or not _is_beyond_spot(goal):
+        return spot_automaton(goal, alphabet)
+    parts = list(goal.operands)
+    if goal.operator == "!":
+        inner = translate(parts[0], alphabet)
+        return ordered(inner.successor.tolist(), inner.marks.tolist(), acceptance.complement(inner.acceptance))
+    if goal.operator in ("&", "|") and len(rest := [part for part in parts if not _is_beyond_spot(part)]) > 1:
+        parts = [*filter(_is_beyond_spot, parts), (all_of if goal.operator == "&" else any_of)(rest)]
+    return reduce(lambda left, right: _product(goal.operator, left, right), [translate(p, alphabet) for p in parts])
+
+
+def _boolean_parts(goal: Goal) -> Iterator[Goal]:
+    if isinstance(goal, Formula) and goal.operator in BOOLEAN:
+        for operand in goal.operands:
+            yield from _boolean_parts(operand)
+    else:
+        yield goal
+
+
+def _is_beyond_spot(goal: Goal) -> bool:
+    return any(
+        isinstance(part, HoaGoal) or (isinstance(part, Sequential) and unfolded_size(part.items) > _LONG_SEQUENCE)
+        for part in _boolean_parts(goal)
+    )
+
+
+def _product(operator: str, left: Automaton, right: Automaton) -> Automaton:
+    """Run both. They are deterministic, so any connective is the same connective on their acceptance conditions."""
+    offset = max(acceptance.mark_count(left.acceptance), int(left.marks.max()).bit_length())
+    first, second = left.acceptance, acceptance.shift(right.acceptance, offset)
+    if max(acceptance.mark_count(second), offset + int(right.marks.max()).bit_length()) > acceptance.MAX_MARKS:
+        raise LimitError(f"this goal's automaton needs more than {acceptance.MAX_MARKS} acceptance sets")
+    join, negate = acceptance.join, acceptance.complement
+    if operator in ("&", "|"):
+        condition = join(operator, [first, second])
+    elif operator == "->":
+        condition = join("|", [negate(first), second])
+    else:
+        condition = join("|", [join("&", [first, second]), join("&", [negate(first), negate(second)])])
+        condition = negate(condition) if operator == "xor" else condition
+
+    pairs, numbers = [(0, 0)], {(0, 0): 0}
+    successor = []
+    for one, other in pairs:
+        row = list(zip(left.successor[one].tolist(), right.successor[other].tolist(), strict=True))
+        for pair in row:
+            if numbers.setdefault(pair, len(pairs)) == len(pairs):
+                pairs.append(pair)
+        successor.append([numbers[pair] for pair in row])
+        check_size(len(pairs), len(row))
+    ones, others = map(list, zip(*pairs, strict=True))
+    return ordered(successor, (left.marks[ones] | right.marks[others] << offset).tolist(), condition)

@@ -1,0 +1,112 @@
+"""The Markov chain that an agent makes of a product, and its probability of satisfying the goal."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..automata.acceptance import accepts
+from ..environments.compiled import Indices, Mask, kernel
+from ..environments.graph import Graph, components_of, reverse_of
+from ..ltl.limits import MODEL_TRANSITIONS
+from .blocks import Layer
+from .layers import SOLVING_SHARE, solve_layer
+from .policy import Policy
+from .sweep import Optimum, Tables
+from .wide import ONE, Wides
+
+
+class Chain(NamedTuple):
+    """Node n is in `state[n]` with the automaton in `q[n]`, and has one choice. Node s is the start in state s.
+
+    A node without edges ends the run: either the goal is decided there, or the agent was not followed further.
+    """
+
+    graph: Graph
+    choice: Indices
+    """[edge]: the process's choice behind it."""
+    state: Indices
+    q: Indices
+
+
+@kernel
+def is_decided(tables: Tables, q: int, state: int) -> bool:
+    """Whether the run has lost for good, or the automaton has accepted for good, whatever the agent does next."""
+    decided: bool = tables.is_won[q] | (tables.values[q, state].real == 0)
+    return decided
+
+
+@kernel
+def _follow(tables: Tables, letter: Indices, successor: Indices, choices: Indices, advance: Mask, most: int) -> Chain:
+    _, edge_start, target, probability = tables.graph
+    phases, modes, states = choices.shape
+    nodes = [np.int64(state) for state in range(states)]  # ((q · modes + mode) · phases + phase) · states + state
+    numbers = {node: np.int32(node) for node in nodes}
+    taken, new_target = [np.int32(0)][:0], [np.int32(0)][:0]
+    while len(taken) < len(nodes) and len(new_target) <= most:
+        rest, state = divmod(nodes[len(taken)], states)
+        rest, phase = divmod(rest, phases)
+        q, mode = divmod(rest, modes)
+        if is_decided(tables, q, state):
+            taken.append(np.int32(-1))
+            continue
+        choice = choices[phase, mode, state]
+        taken.append(choice)
+        rest = tables.successor[q, tables.letter[choice]] * modes + successor[mode, letter[choice]]
+        rest = (rest * phases + (phase + advance[phase, mode, state]) % phases) * states
+        for edge in range(edge_start[choice], edge_start[choice + 1]):
+            new_target.append(numbers.setdefault(rest + target[edge], np.int32(len(nodes))))
+            if new_target[-1] == len(nodes):
+                nodes.append(rest + target[edge])
+
+    count, edges = len(taken), len(new_target)
+    choice_start, new_edge_start = np.zeros(count + 1, np.int32), np.zeros(count + 1, np.int32)
+    targets, chances, behind = np.empty(edges, np.int32), np.empty(edges, np.float64), np.empty(edges, np.int32)
+    node_state, node_q = np.empty(count, np.int32), np.empty(count, np.int32)
+    edges = 0
+    for node in range(count):
+        node_state[node], node_q[node] = nodes[node] % states, nodes[node] // (states * phases * modes)
+        if taken[node] >= 0:
+            for edge in range(edge_start[taken[node]], edge_start[taken[node] + 1]):
+                targets[edges], chances[edges], behind[edges] = new_target[edges], probability[edge], taken[node]
+                edges += 1
+        choice_start[node + 1], new_edge_start[node + 1] = node + 1, edges
+    return Chain(Graph(choice_start, new_edge_start, targets, chances), behind, node_state, node_q)
+
+
+def policy_chain(optimum: Optimum, policy: Policy) -> Chain:
+    """The policy must be for a process with the same space."""
+    most = MODEL_TRANSITIONS.value
+    chain = _follow(optimum.tables, policy.letter, policy.successor, policy.choices, policy.advance, most)
+    MODEL_TRANSITIONS.check(len(chain.choice), "transitions in the agent's chain")
+    return chain
+
+
+def success(optimum: Optimum, chain: Chain, precision: float, *, failing: Indices | None = None) -> Wides:
+    """[node]: the probability of satisfying the goal. A run that ends gets the optimal value, or 0 in `failing`."""
+    graph = chain.graph
+    goes_on = graph.edge_start[1:] > graph.edge_start[:-1]
+    values = optimum.tables.values[chain.q, chain.state]
+    values[goes_on] = 0
+    if failing is not None:
+        values[failing] = 0
+    reverse = reverse_of(graph)
+    if optimum.can_recur:
+        values[_accepted_for_ever(optimum, chain, reverse.owner) & goes_on] = ONE
+    solve_layer(Layer(graph, reverse, goes_on, values, graph.choice_start[:-1].copy()), precision * SOLVING_SHARE)
+    return values
+
+
+def _accepted_for_ever(optimum: Optimum, chain: Chain, nodes: Indices) -> Mask:
+    """A run that enters a closed component takes all its edges infinitely often."""
+    product, graph = optimum.product, chain.graph
+    order, starts = components_of(graph)
+    component = np.empty(len(order), np.intp)
+    component[order] = np.arange(len(starts) - 1).repeat(np.diff(starts))
+    source = nodes.repeat(np.diff(graph.edge_start))
+    closed = np.ones(len(starts) - 1, np.bool_)
+    closed[component[source[component[source] != component[graph.target]]]] = False
+    marks = np.zeros(len(closed), np.int64)
+    np.bitwise_or.at(marks, component[source], product.automaton.marks[chain.q[source], product.letter[chain.choice]])
+    accepted = [seen for seen in set(marks[closed].tolist()) if accepts(product.automaton.acceptance, seen)]
+    result: Mask = (closed & np.isin(marks, accepted))[component]
+    return result

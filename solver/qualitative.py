@@ -1,0 +1,184 @@
+"""What the graph alone decides: attractors, almost-sure reachability and end components."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..environments.compiled import Indices, Mask, kernel, subkernel
+from ..environments.graph import FINISHED, UNVISITED, Graph, Reverse, strong_components
+
+
+class Scratch(NamedTuple):
+    """Arrays over a whole graph, shared so that work on a few nodes costs only those nodes."""
+
+    rank: Indices
+    """FINISHED between uses."""
+    count: Indices
+    group: Indices
+    """The node that stands for a node's end component, or -1."""
+    inside: Mask
+    """[choice]: whether it stays in its node's end component."""
+
+
+@kernel
+def new_scratch(graph: Graph) -> Scratch:
+    nodes = len(graph.choice_start) - 1
+    rank, count, group = np.empty(nodes, np.int32), np.empty(nodes, np.int32), np.empty(nodes, np.int32)
+    for node in range(nodes):
+        rank[node], group[node] = FINISHED, -1
+    return Scratch(rank, count, group, np.zeros(len(graph.edge_start) - 1, np.bool_))
+
+
+@subkernel
+def attract(reverse: Reverse, allowed: Mask, rank: Indices, queue: Indices, size: int, most: int) -> int:
+    """Search backwards from the first `size` nodes of `queue`, through UNVISITED nodes, until `most` are in it.
+
+    Each node found joins the queue and gets its distance as its rank. Returns the queue's new size.
+    """
+    start, incoming, owner = reverse
+    for position in range(size):
+        rank[queue[position]] = 0
+    position = 0
+    while position < size < most:
+        node = queue[position]
+        position += 1
+        for edge in range(start[node], start[node + 1]):
+            source = owner[incoming[edge]]
+            if rank[source] == UNVISITED and allowed[incoming[edge]]:
+                rank[source] = rank[node] + 1
+                queue[size] = source
+                size += 1
+    return size
+
+
+@subkernel
+def steer(graph: Graph, allowed: Mask, rank: Indices, nodes: Indices, chosen: Indices) -> None:
+    """Give each node of positive rank an allowed choice that can lower it.
+
+    An action that keeps the value need not make progress, so a greedy policy could circle for ever. Among the choices
+    that make progress, the lowest expected rank keeps the journey short.
+    """
+    choice_start, edge_start, target, probability = graph
+    for node in nodes:
+        if rank[node] == 0:
+            continue
+        best = np.inf
+        for choice in range(choice_start[node], choice_start[node + 1]):
+            if allowed[choice]:
+                expected, nearest = 0.0, rank[node]
+                for edge in range(edge_start[choice], edge_start[choice + 1]):
+                    expected += probability[edge] * rank[target[edge]]
+                    nearest = min(nearest, rank[target[edge]])
+                if nearest < rank[node] and expected < best:
+                    best, chosen[node] = expected, choice
+
+
+@kernel
+def head_for(
+    graph: Graph, reverse: Reverse, allowed: Mask, nodes: Indices, goals: Indices, rank: Indices, chosen: Indices
+) -> None:
+    """Within end components made of `nodes` and the allowed choices, choose so as to reach `goals` almost surely."""
+    queue = np.empty(len(nodes), np.int32)
+    for node in nodes:
+        rank[node] = UNVISITED
+    for position in range(len(goals)):
+        queue[position] = goals[position]
+    size = attract(reverse, allowed, rank, queue, len(goals), len(nodes))
+    steer(graph, allowed, rank, queue[:size], chosen)
+    for node in nodes:
+        rank[node] = FINISHED
+
+
+@subkernel
+def prune(reverse: Reverse, allowed: Mask, count: Indices, queue: Indices, size: int) -> int:
+    """Forbid every choice that can reach the queued nodes. A node whose `count` of choices runs out joins them."""
+    start, incoming, owner = reverse
+    position = 0
+    while position < size:
+        node = queue[position]
+        position += 1
+        for edge in range(start[node], start[node + 1]):
+            choice = incoming[edge]
+            if allowed[choice]:
+                allowed[choice] = False
+                count[owner[choice]] -= 1
+                if count[owner[choice]] == 0:
+                    queue[size] = owner[choice]
+                    size += 1
+    return size
+
+
+@subkernel
+def almost_surely(graph: Graph, reverse: Reverse, enabled: Mask, goals: Indices, chosen: Indices) -> Indices:
+    """Choose so as to reach `goals` with probability 1 wherever that is possible. Elsewhere the result is FINISHED."""
+    choice_start = graph.choice_start
+    nodes = len(choice_start) - 1
+    rank, queue, count = np.empty(nodes, np.int32), np.empty(nodes, np.int32), np.ones(nodes, np.int32)
+    allowed, alive = enabled, nodes
+    while True:
+        for node in range(nodes):
+            rank[node] = UNVISITED if count[node] > 0 else FINISHED
+        for position in range(len(goals)):
+            queue[position] = goals[position]
+        if attract(reverse, allowed, rank, queue, len(goals), alive) == alive:
+            steer(graph, allowed, rank, queue[:alive], chosen)
+            return rank
+        if alive == nodes:  # Most calls end in one round, and never need the counts.
+            allowed = enabled.copy()
+            for node in range(nodes):
+                count[node] = rank[node] == 0
+                for choice in range(choice_start[node], choice_start[node + 1]):
+                    count[node] += allowed[choice]
+        lost = 0
+        for node in range(nodes):
+            if rank[node] == UNVISITED:
+                count[node], queue[lost] = 0, node
+                lost += 1
+        alive -= prune(reverse, allowed, count, queue, lost)
+
+
+@kernel
+def end_components(graph: Graph, reverse: Reverse, enabled: Mask, nodes: Indices, scratch: Scratch) -> None:
+    """Find the maximal end components among `nodes` and the enabled choices, as `scratch.group` and `scratch.inside`.
+
+    An end component is a strongly connected set of nodes with choices that never leave it. Dropping the choices that
+    leave a strongly connected component can split it, so components are refined until none changes.
+    """
+    choice_start, edge_start, target, _ = graph
+    rank, count, group, inside = scratch
+    for node in nodes:
+        for choice in range(choice_start[node], choice_start[node + 1]):
+            inside[choice] = enabled[choice]
+    pending, queue = nodes.copy(), np.empty(len(nodes), np.int32)
+    while len(pending):
+        order, starts = strong_components(graph, inside, pending, rank)
+        for component in range(len(starts) - 1):
+            for position in range(starts[component], starts[component + 1]):
+                group[order[position]] = order[starts[component]]
+        unsettled = stuck = 0
+        for component in range(len(starts) - 1):
+            members, changed = order[starts[component] : starts[component + 1]], False
+            for node in members:
+                count[node] = 0
+                for choice in range(choice_start[node], choice_start[node + 1]):
+                    if inside[choice]:
+                        for edge in range(edge_start[choice], edge_start[choice + 1]):
+                            if group[target[edge]] != group[node]:
+                                inside[choice], changed = False, True
+                                break
+                        count[node] += inside[choice]
+                if count[node] == 0:
+                    queue[stuck] = node
+                    stuck += 1
+            if changed:
+                for node in members:
+                    pending[unsettled] = node
+                    unsettled += 1
+        for node in queue[: prune(reverse, inside, count, queue, stuck)]:
+            group[node] = -1
+        kept = 0
+        for node in pending[:unsettled]:
+            if group[node] >= 0:
+                pending[kept] = node
+                kept += 1
+        pending = pending[:kept]

@@ -1,0 +1,133 @@
+"""`solve`: the maximal probability of a goal from every start state, and a policy that attains it."""
+
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+
+from ..drawing import Table
+from ..drawing.tables import probability_text
+from ..environments import CMP
+from ..environments.compiled import Floats, Indices
+from ..ltl import Goal, parse
+from ..ltl.errors import WorldprobeError
+from .attempts import as_attempts, first_good_enough
+from .policy import Policy
+from .product import Product
+from .sweep import Optimum, choice_values
+from .wide import Wides, floats, logarithms
+
+PRECISION = 1e-6
+Method = Literal["auto", "product"]
+Goals = Iterable[Goal | str] | Mapping[str, Goal | str] | Goal | str
+
+
+class Solution:
+    """Each value v is attained by `policy`, and the true maximum is within `precision` · v of it."""
+
+    def __init__(self, env: CMP, goal: Goal, precision: float, method: Method = "auto") -> None:
+        self.env, self.goal, self.precision = env, goal, precision
+        self.attempts = as_attempts(env, goal) if method == "auto" else None
+
+    @property
+    def method(self) -> str:
+        return "closed form" if self.attempts else "product"
+
+    @cached_property
+    def product(self) -> Product:
+        return Product(self.env, self.goal)
+
+    @cached_property
+    def optimum(self) -> Optimum:
+        return Optimum(self.product, self.precision)
+
+    @cached_property
+    def choice_values(self) -> Wides:
+        """[choice]: the value with the first choice fixed."""
+        if self.attempts:
+            return self.attempts.choice_values(range(len(self.env.space.choice_action)))
+        return choice_values(self.optimum.tables, 0)
+
+    def first_choices(self, delta: float = 0.0) -> Indices:
+        """[s]: the lowest-numbered choice that is worth at least (1 − delta) times the best."""
+        return first_good_enough(self.env.graph.choice_start, self.choice_values, delta)
+
+    @cached_property
+    def wide_values(self) -> Wides:
+        return self.choice_values.take(self.first_choices()) if self.attempts else self.optimum.tables.values[0]
+
+    @cached_property
+    def values(self) -> Floats:
+        """[s]: the maximal probability. One below 1e-308 loses digits but never becomes 0; see `log_values`."""
+        return floats(self.wide_values)
+
+    @cached_property
+    def log_values(self) -> Floats:
+        """[s]: its natural logarithm, which is right however small the probability is."""
+        return logarithms(self.wide_values)
+
+    @cached_property
+    def log_action_values(self) -> Floats:
+        """[s, a]: the same with the first action fixed. An unavailable action has −inf."""
+        return self.env.space.by_pair(logarithms(self.choice_values), -np.inf)
+
+    @cached_property
+    def policy(self) -> Policy:
+        if self.attempts:
+            return self.attempts.policy(self.first_choices())
+        return Policy(
+            self.env, self.goal, self.product.letter, self.product.automaton.successor, *self.optimum.strategy()
+        )
+
+    def table(self, states: Iterable[int] | None = None) -> Table:
+        env = self.env
+        shown = list(range(len(env.states)) if states is None else states)
+        rows = [
+            [env.states[state], probability_text(self.log_values[state]), self.first_action(state) or ""]
+            for state in shown
+        ]
+        note = f"{len(shown):,} of {len(env.states):,} states shown." if len(shown) < len(env.states) else ""
+        return Table(["start state", "max probability", "first action"], rows, str(self.goal), note)
+
+    def first_action(self, state: int) -> str | None:
+        """The name of the policy's first action, or None where the goal is impossible."""
+        return self.env.actions[self.policy.act(self.goal, None, state)] if self.values[state] else None
+
+    def _repr_html_(self) -> str:
+        return self.table(range(min(len(self.env.states), 50)))._repr_html_()
+
+    def __repr__(self) -> str:
+        return f"Solution({self.goal}, values={np.array2string(self.values, threshold=12, precision=6)})"
+
+
+def check_precision(precision: float) -> None:
+    if not 1e-12 <= precision <= 1e-2:
+        raise WorldprobeError(f"the precision must be between 1e-12 and 0.01, not {precision}")
+
+
+def solve(env: CMP, goal: Goal | str, *, precision: float = PRECISION, method: Method = "auto") -> Solution:
+    """Maximise the probability of `goal` from every start state, to a guaranteed relative error of `precision`.
+
+    Goals made of attempts take their closed form, unless `method` is "product".
+    """
+    check_precision(precision)
+    if not isinstance(env, CMP):
+        raise WorldprobeError(f"expected a CMP, such as `load` returns, not {type(env).__name__}")
+    if method not in ("auto", "product"):
+        raise WorldprobeError(f'the method must be "auto" or "product", not {method!r}')
+    solution = Solution(env, parse(goal), precision, method)
+    _ = solution.wide_values
+    return solution
+
+
+def solve_all(env: CMP, goals: Goals, *, precision: float = PRECISION) -> list[Solution]:
+    """`solve` for each goal, in order."""
+    return [solve(env, goal, precision=precision) for _, goal in named_goals(goals)]
+
+
+def named_goals(goals: Goals) -> Iterable[tuple[str, Goal | str]]:
+    """One goal, several, or a mapping from names to goals, as (name, goal) pairs. An unnamed goal has the name ""."""
+    if isinstance(goals, Mapping):
+        return goals.items()
+    return (("", goal) for goal in ([goals] if isinstance(goals, Goal | str) else goals))
