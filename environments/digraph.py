@@ -37,8 +37,8 @@ def from_networkx(graph: nx.DiGraph[Any]) -> CMP:
         raise ModelError(f"expected a networkx DiGraph or MultiDiGraph, not {type(graph).__name__}")
     edges = list(graph.edges(data=True))
     labels: dict[str, list[str]] = {label: [] for label in _listed(graph.graph.get("labels"))}
-    for node, carried in graph.nodes(data="labels"):
-        for label in _listed(carried):
+    for node, data in graph.nodes.items():
+        for label in _listed(data.get("labels")):
             labels.setdefault(label, []).append(str(node))
     try:
         named = ["action" in data for *_, data in edges]
@@ -50,7 +50,7 @@ def from_networkx(graph: nx.DiGraph[Any]) -> CMP:
             states=in_natural_order(Names(graph, "node")),
             actions=in_natural_order([*_listed(graph.graph.get("actions")), *(row[1] for row in rows)]),
             labels=labels,
-            initial=[str(node) for node, initial in graph.nodes(data="initial") if initial],
+            initial=[str(node) for node, data in graph.nodes.items() if data.get("initial")],
         )
     except RowError as error:
         source, target, _ = edges[error.position]

@@ -64,7 +64,10 @@ def save(env: CMP, path: PathLike) -> None:
     """Write the format that the extension names. An existing file is replaced only by a complete one."""
     module = import_module(f".{_module_for(path, WRITERS, 'write')}", __name__)
     with replacing(path) as temporary, temporary.open("wb") as file:
-        module.write(env, file, Path(path).suffix.lower())
+        try:
+            module.write(env, file, Path(path).suffix.lower())
+        except (ModelError, UnicodeEncodeError) as error:
+            raise ModelError(f"cannot write {path}: {error}") from None
 
 
 def _module_for(path: PathLike, modules: Mapping[str, str], verb: str) -> str:

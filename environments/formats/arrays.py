@@ -66,10 +66,15 @@ def _read_array(file: IO[bytes], size: int) -> NDArray[Any]:
     shape, _, dtype = (npy.read_array_header_1_0 if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0)(file)
     if dtype.hasobject:
         raise ModelError("it holds pickled Python objects, which are never loaded; save arrays of numbers or strings")
+    if dtype.kind not in "biufcU":
+        raise ModelError(f"it holds an array of the type {shown(dtype)}; save arrays of numbers or strings")
     if math.prod(max(length, 1) for length in shape) * max(dtype.itemsize, 1) > size:
         raise ModelError(f"an array declares the shape {shape}, but has {size:,} bytes; is the file cut short?")
     file.seek(0)
-    return npy.read_array(file, allow_pickle=False)
+    array = npy.read_array(file, allow_pickle=False)
+    if dtype.kind == "U":
+        array.astype(dtype.newbyteorder("<")).tobytes().decode("utf-32-le")  # NumPy does not check its characters.
+    return array
 
 
 def _vector(arrays: dict[str, NDArray[Any]], key: str, kinds: str, required: bool = True) -> NDArray[Any]:

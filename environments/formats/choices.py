@@ -122,7 +122,7 @@ def grouped(keys: NDArray[Any]) -> Iterable[tuple[Any, Integers]]:
 
 
 def valuation_labels(variables: Mapping[str, NDArray[Any]]) -> dict[str, Integers]:
-    """`x=3` for each value that a variable takes, and `b=true`, `b=false` and `b` for a Boolean, while that is cheap."""
+    """`x=3` for each value that a variable takes, and `b=true`, `b=false` and `b` for a Boolean, while cheap."""
     labels: dict[str, Integers] = {}
     for number, (variable, values) in enumerate(variables.items(), 1):
         if number * len(values) > MAX_VALUATION_ENTRIES:

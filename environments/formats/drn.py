@@ -167,8 +167,8 @@ def _drained(parts: list[NDArray[Any]]) -> NDArray[Any]:
 
 def _with_saved_names(states: int, choices: Choices, found: Mapping[str, Integers], names: SavedNames) -> CMP:
     check_count(names.states if isinstance(names.states, int) else len(names.states), states, "named states")
-    choices = choices._replace(names=[names.actions.get(word, word) for word in choices.names])
-    actions, transitions, _ = resolve_choices(states, choices, list(names.actions.values()))
+    words, transitions, _ = resolve_choices(states, choices, list(names.actions))
+    actions = [names.actions.get(word, word) for word in words]
     labels: dict[str, Iterable[int]] = dict.fromkeys(names.labels.values(), ())
     # Storm needs `init`, so it is written even for a process without that label.
     labels |= {names.labels.get(word, word): found[word] for word in found if word != "init" or word in names.labels}

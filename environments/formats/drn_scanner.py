@@ -41,7 +41,7 @@ def scan_lines(text: Bytes, kinds: Bytes, fields: Indices) -> None:
         if kind == STATE or kind == TRANSITION:  # noqa: SIM109
             digits_start = at
             while _ZERO <= text[at] <= _NINE and number <= _MAX_NUMBER:
-                number = number * 10 + np.int64(text[at]) - _ZERO
+                number = number * 10 + int(text[at]) - _ZERO
                 at += 1
             if at == digits_start or number > _MAX_NUMBER or (kind == STATE and text[at] > _SPACE):
                 kind = MALFORMED
@@ -70,7 +70,7 @@ def intern(text: Bytes, starts: Indices, ends: Indices, table: Indices, numbers:
         start, length = starts[piece], ends[piece] - starts[piece]
         digest = 0
         for at in range(start, start + length):
-            digest = digest * 31 + np.int64(text[at])
+            digest = digest * 31 + int(text[at])
         slot = ((digest * 0x61C8864680B583EB) >> 40) & (len(table) - 1)
         earlier, same = table[slot], -1
         if earlier >= 0 and ends[earlier] - starts[earlier] == length:

@@ -36,6 +36,7 @@ def read(path: Path) -> CMP:
     with in_file(path):
         if not isinstance(document, list | dict):
             raise ModelError('expected an object with "transitions"')
+        route: Route
         if isinstance(document, list):  # Bare rows, as a data frame exports them.
             fields, route = {"transitions": document}, ()
         else:

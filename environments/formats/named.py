@@ -1,6 +1,7 @@
 """From transitions between named states, as CSV, JSON and networkx give them, to a process."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import repeat
 from typing import Any
@@ -77,6 +78,7 @@ def from_named_rows(
         if (mentions := np.flatnonzero((numbered[0] == stuck) | (numbered[2] == stuck))).size:
             problem = f"state {shown(states[stuck])} has no transitions (an absorbing state needs a self-loop)"
             raise RowError(problem, int(mentions[0]))
+    _warn_of_lookalikes(labels or (), "label")
     return CMP(
         *names,
         (*numbered, probability),
@@ -91,12 +93,18 @@ def _composed(names: Sequence[str]) -> Sequence[str]:
 
 def _inferred(column: Sequence[str], kind: str) -> list[str]:
     names = in_natural_order(column)
+    _warn_of_lookalikes(names, kind)
+    return names
+
+
+def _warn_of_lookalikes(names: Iterable[str], kind: str) -> None:
+    """`Dry` beside `dry` is probably a slip, but `a` beside `A` may be meant."""
     spelling: dict[str, str] = {}
     for name in names:
-        if (other := spelling.setdefault(name.casefold(), name)) != name:
-            logger.warning("worldprobe: `%s` and `%s` differ only in case, and are read as two %ss", other, name, kind)
-            break
-    return names
+        plain = unicodedata.normalize("NFKC", name).casefold().strip(" \t.\0")
+        if (other := spelling.setdefault(plain, name)) != name:
+            logger.warning("worldprobe: %r and %r look alike, but are read as two %ss", other, name, kind)
+            return
 
 
 def _numbers(column: Sequence[str], names: Sequence[str], kind: str, fault: str) -> Indices:

@@ -27,7 +27,7 @@ def probability_of(value: object) -> float:
     if match := _QUOTIENT.fullmatch(text.replace(",", ".")):
         with suppress(ArithmeticError, ValueError):
             return float(Fraction(match[1]) / Fraction(match[2] or (100 if match[3] else 1)))
-    if not text or value is None:
+    if text in ("", "None"):
         raise ValueError("the probability is missing")
     raise ValueError(f"{shown(text)} is not a probability; write a number such as 0.25, 1/4 or 25%")
 

@@ -57,7 +57,7 @@ def on_lines(line_of: Callable[[int], int]) -> Iterator[None]:
 
 def shown(text: object) -> str:
     """A piece of a file, short and printable enough for a message."""
-    text = str(text).strip()
+    text = str(text).rstrip("\r\n")
     return "`" + "".join(c if c.isprintable() else " " for c in text[:60]) + ("…`" if len(text) > 60 else "`")
 
 

@@ -20,8 +20,8 @@ from .named import COLUMNS, field_name, from_named_rows
 from .refusals import LineError, in_file, logger, on_lines, shown
 
 OPTIONAL_COLUMNS = ("labels", "initial", "unused_labels")
-NEEDS_APOSTROPHE = re.compile(r"'*[=+\-@]")
-"""A spreadsheet would run such a cell as a formula, unless an apostrophe stands before it."""
+NEEDS_APOSTROPHE = re.compile(r"'*[=+\-@#]")
+"""Such a cell would pass for a formula or a comment, unless an apostrophe stands before it."""
 
 _DELIMITERS = ",;\t|"
 _MAX_TITLE_ROWS = 1000
@@ -52,11 +52,17 @@ def _rows(text: str, delimiter: str, strict: bool) -> Iterator[tuple[int, list[s
     line = 1
     try:
         for row in reader:
+            if strict and reader.line_num > line and any(_holds_rows(cell, delimiter) for cell in row):
+                raise csv.Error("a cell runs on into the next rows")
             yield line, row
             line = reader.line_num + 1
     except csv.Error as error:
         if strict:
             raise LineError(f"{error}; is a quotation mark left open?", line) from None
+
+
+def _holds_rows(cell: str, delimiter: str) -> bool:
+    return any(line.count(delimiter) >= len(COLUMNS) - 1 for line in cell.splitlines()[1:])
 
 
 def _find_header(text: str) -> tuple[str, int, list[str]]:
@@ -114,6 +120,13 @@ def _read_columns(
             at = columns[field].index("")
             row_text = delimiter.join(cells[at * width : (at + 1) * width]).rstrip(delimiter)
             raise LineError(f"the row {shown(row_text)} has no {field}", lines[at])
+    if "#" in text:
+        states = set(columns["state"])
+        for line, state in zip(lines, columns["state"], strict=True):
+            if state.startswith("#") and state.lstrip("# ") in states:
+                raise LineError(
+                    f"{shown(state)} may be a state or a comment; delete the row, or rename the state", line
+                )
     if "'" in text:
         columns = {field: list(map(_without_apostrophe, column)) for field, column in columns.items()}
     return lines, columns

@@ -63,8 +63,8 @@ def _state_columns(env: CMP) -> dict[str, Texts]:
 
 def _name_cells(names: Iterable[str]) -> Texts:
     for name in names:
-        if not name or name != name.strip():
-            raise ModelError(f"a table cannot keep the name {name!r}, which is empty or padded; save as JSON instead")
+        if name != name.strip() or len(name.splitlines()) != 1:
+            raise ModelError(f"a table cannot keep the name {name!r}, which is padded or not one line; use JSON")
     return texts(names, _as_text)
 
 

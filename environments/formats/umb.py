@@ -1,4 +1,4 @@
-"""The Unified Markov Binary format. umbi decodes the index, strings and rationals; plain vectors go straight to NumPy."""
+"""The Unified Markov Binary format. umbi decodes the index, strings and rationals; NumPy reads plain vectors."""
 
 import io
 import tarfile
