@@ -1,12 +1,16 @@
 """The model checkers' formats, held against Storm."""
 
+import decimal
 import json
+import math
+from decimal import Decimal
 from pathlib import Path
 
 import numpy as np
 import pytest
 from worldprobe.environments import CMP
 from worldprobe.environments.formats import compression, load
+from worldprobe.environments.formats.decimals import plain_decimals
 from worldprobe.ltl.errors import LimitError, ModelError
 
 COURIER = Path(__file__).parent.parent / "examples" / "models" / "courier.prism"
@@ -20,7 +24,7 @@ def stormpy():
 @pytest.fixture
 def read(tmp_path):
     def read(name, text, **options):
-        (tmp_path / name).write_text(text)
+        (tmp_path / name).write_text(text, "utf-8")
         return load(tmp_path / name, **options)
 
     return read
@@ -106,6 +110,21 @@ def test_drn_with_rewards_quotes_placeholders_and_crlf(read):
     assert env.successors(0, "go") == {0: 1 / 3, 1: 2 / 3}
 
 
+def test_decimals_become_the_doubles_that_python_makes_of_them():
+    rng = np.random.default_rng(0)
+    doubles = (rng.random(3000) * 10.0 ** -rng.integers(12, size=3000)).tolist()
+    with decimal.localcontext(prec=18):  # As near to halfway between two doubles as 18 digits get.
+        ties = [f"{(Decimal(x) + Decimal(math.nextafter(x, 1))) / 2:f}" for x in doubles]
+    plain = ["0", " 1\r", ".5", "9007199254740993", *ties, *(f"{x:.17f}" for x in doubles)]
+    others = ["", ".", "0.1.2", "0..1", "1e-3", "1/3", "0 1", "-1", "0." + "3" * 19, "0." + "0" * 70 + "1"]
+    lengths = np.array(list(map(len, plain + others)), np.int32)
+    ends, values = lengths.cumsum(dtype=np.int32), np.empty(len(lengths))
+    plain_decimals(np.frombuffer("".join(plain + others).encode(), np.uint8), ends - lengths, ends, values)
+    converted = np.flatnonzero(~np.isnan(values))
+    assert converted.max() < len(plain) < 1.05 * len(converted)
+    assert values[converted].tolist() == [float(plain[place]) for place in converted]
+
+
 def test_prisms_explicit_files_give_actions_labels_and_valuations(corpus):
     robot, dice = load(corpus / "formats" / "robot.tra"), load(corpus / "formats" / "dice.tra")
     assert robot.successors(0, "south") == {1: 0.1, 3: 0.8, 4: 0.1}
@@ -161,6 +180,24 @@ def test_the_prism_language_with_constants(stormpy, capfd):
     assert set(env.labels["delivered"]) == set(env.labels["block=4"]) & set(env.labels["broken=false"]) != set()
 
 
+def test_a_program_with_a_byte_order_mark_and_an_inexact_sum(stormpy, read):
+    env = read(
+        "m.nm", "\ufeffmdp module m x : [0..2]; [] true -> 0.7 : (x'=0) + 0.2 : (x'=1) + 0.1 : (x'=2); endmodule"
+    )
+    assert env.successors(0, 0) == {0: 0.7, 1: 0.2, 2: 0.1}
+    assert set(env.labels) == {"init", "deadlock", "x=0", "x=1", "x=2"}
+
+
+def test_umb_that_storm_exports_with_and_without_action_names(stormpy, tmp_path):
+    pytest.importorskip("umbi")
+    for action, expected in ("", "0"), ("go", "go"):
+        (tmp_path / "m.nm").write_text(f"mdp module m b : bool; [{action}] true -> (b' = !b); endmodule")
+        options = stormpy.BuilderOptions(build_full=True)
+        model = stormpy.build_model(stormpy.parse_prism_program(tmp_path / "m.nm"), options=options)
+        stormpy.io.export_to_umb(model, tmp_path / "m.umb")
+        assert load(tmp_path / "m.umb").successors(0, expected) == {1: 1}
+
+
 def test_jani(stormpy, read):
     def outcome(probability, value):
         return {"location": "l", "probability": {"exp": probability}, "assignments": [{"ref": "b", "value": value}]}
@@ -187,7 +224,7 @@ COUNTER = "module m x : [0..3]; [] true -> (x' = x + 1); endmodule"
     [
         (COURIER.read_text(), "--constants N="),
         (f"ctmc {COUNTER}", "a CTMC"),
-        (f"mdp {COUNTER}", "out-of-bounds"),
+        (f"mdp {COUNTER}", "out of its range.*x=3"),
         ("mdp\nmodule m x : [0..3] endmodule", "Parsing error at 2"),
     ],
     ids=["constant", "ctmc", "range", "syntax"],

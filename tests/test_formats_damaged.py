@@ -167,6 +167,18 @@ def test_a_umb_index_that_we_cannot_honour_is_refused(tmp_path, umb_members, cha
     assert peak_bytes_until_refusal(path, match=message) < 10e6
 
 
+def test_umb_with_rational_probabilities_is_not_mistaken_for_damage(tmp_path, umb_members):
+    (path := tmp_path / "model.umb").write_bytes(tar_of(umb_members))
+    expected = load(path).to_array()
+    index = json.loads(umb_members["index.json"])
+    index["transition-system"]["branch-probability-type"] = {"type": "rational", "size": 128}
+    doubles = np.frombuffer(umb_members["branch-to-probability.bin"], "<f8").tolist()
+    rationals = np.array([double.as_integer_ratio() for double in doubles], "<i8").tobytes()
+    changed = {"index.json": json.dumps(index).encode(), "branch-to-probability.bin": rationals}
+    path.write_bytes(tar_of(umb_members | changed))
+    assert np.array_equal(load(path).to_array(), expected)
+
+
 def test_a_decompression_bomb_is_refused(tmp_path):
     (path := tmp_path / "model.drn.gz").write_bytes(gzip.compress(bytes(1 << 22)) * 2500)  # 10 GB
     assert peak_bytes_until_refusal(path, LimitError, "WORLDPROBE_MAX_EXPANSION") < 100e6

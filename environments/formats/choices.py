@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from ...ltl.errors import ModelError
 from ..cmp import CMP
-from ..compiled import Floats, Indices
+from ..compiled import Floats
 from ..rows import RowError
 from .named import in_natural_order
 
@@ -44,20 +44,21 @@ def resolve_choices(states: int, choices: Choices, known_actions: Sequence[str] 
     The edges keep their positions, so a `RowError` from the process still points into `choices`.
     """
     state, name, names, outcomes, target, probability = choices
-    first_edge = outcomes.cumsum() - outcomes
     # To a process, a choice without probability is an unavailable action: it would be lost without a word.
     if not outcomes.all():
         raise ModelError(f"a choice of state {state[outcomes.argmin()]} has no transitions; is the file cut short?")
-    if len(state) and not (possible := np.logical_or.reduceat(probability != 0, first_edge)).all():
-        at = possible.argmin()
-        raise RowError(f"the probabilities of a choice of state {state[at]} sum to 0, not 1", int(first_edge[at]))
+    if not probability.all():
+        first_edge = outcomes.cumsum() - outcomes
+        if not (possible := np.logical_or.reduceat(probability != 0, first_edge)).all():
+            at = possible.argmin()
+            raise RowError(f"the probabilities of a choice of state {state[at]} sum to 0, not 1", int(first_edge[at]))
     deadlocks = np.flatnonzero(np.bincount(state, minlength=states) == 0)
     if deadlocks.size:
         ones = np.ones_like(deadlocks)
         state, name, names = np.r_[state, deadlocks], np.r_[name, ones * len(names)], [*names, ""]
         outcomes, target, probability = np.r_[outcomes, ones], np.r_[target, deadlocks], np.r_[probability, ones]
     action, actions = _actions(state, name, names, known_actions)
-    transitions = state.astype(np.int32).repeat(outcomes), action.repeat(outcomes), target, probability
+    transitions = state.astype(np.int32, copy=False).repeat(outcomes), action.repeat(outcomes), target, probability
     return Unlabelled(actions, transitions, deadlocks)
 
 
@@ -69,7 +70,7 @@ def from_choices(states: int, choices: Choices, labels: Mapping[str, Integers]) 
     return CMP(states, actions, transitions, labels=labels, initial=labels.get("init"))
 
 
-def _actions(state: Integers, name: Integers, names: Sequence[str], known: Sequence[str]) -> tuple[Indices, list[str]]:
+def _actions(state: Integers, name: Integers, names: Sequence[str], known: Sequence[str]) -> tuple[Integers, list[str]]:
     """An unnamed choice is called by its position; a name that any state repeats becomes `name#1`, `name#2`, …."""
     unnamed = np.array([text in UNNAMED for text in names], np.bool_)[name]
     if unnamed.any():
@@ -78,9 +79,9 @@ def _actions(state: Integers, name: Integers, names: Sequence[str], known: Seque
         names = [*names, *map(str, range(position.max() + 1))]
     while True:  # A second round is needed only if the file itself has a name such as `go#1`.
         action, actions = _distinct(name, names, known)
-        pair = state.astype(np.int64) * len(actions) + action
-        if (pair[1:] > pair[:-1]).all():
+        if ((state[1:] != state[:-1]) | (action[1:] > action[:-1])).all():
             return action, actions
+        pair = state.astype(np.int64) * len(actions) + action
         order = np.argsort(pair, kind="stable")
         occurrence = np.empty_like(order)
         occurrence[order] = _rank_in_run(pair[order])
@@ -96,12 +97,12 @@ def _actions(state: Integers, name: Integers, names: Sequence[str], known: Seque
         ]
 
 
-def _distinct(name: Integers, names: Sequence[str], known: Sequence[str]) -> tuple[Indices, list[str]]:
+def _distinct(name: Integers, names: Sequence[str], known: Sequence[str]) -> tuple[Integers, list[str]]:
     """Renumber so that each name in use has one number."""
     used = [names[number] for number in np.flatnonzero(np.bincount(name)).tolist()]
     actions = list(dict.fromkeys([*known, *used])) if known else in_natural_order(used)
     number_of = {text: number for number, text in enumerate(actions)}
-    return np.array([number_of.get(text, -1) for text in names], np.int32)[name], actions
+    return np.array([number_of.get(text, 0) for text in names], np.min_scalar_type(len(actions)))[name], actions
 
 
 def _rank_in_run(keys: Integers) -> Integers:

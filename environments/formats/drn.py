@@ -8,16 +8,17 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from ...ltl.errors import ModelError
 from ...ltl.limits import MODEL_TRANSITIONS
 from ..cmp import CMP
-from ..compiled import Floats, Indices
+from ..compiled import Indices
 from .choices import Choices, Integers, from_choices, grouped, resolve_choices
 from .compression import unpacked_blocks
+from .decimals import plain_decimals
 from .drn_header import END_COMMENT, Header, SavedNames, read_header
-from .drn_scanner import ACTION, END, MALFORMED, NUMBER, START, STATE, TRANSITION, distinct_pieces, scan_lines
+from .drn_scanner import ACTION, MALFORMED, START, STATE, TRANSITION, Bytes, distinct_pieces, scan_lines
 from .numerals import probabilities_of
 from .refusals import LineError, check_count, in_file, on_lines, shown
 
@@ -67,102 +68,114 @@ def _split_at_model(blocks: Iterator[bytes]) -> tuple[bytes, bytes]:
     raise ModelError("there is no line `@model`; the file is cut short, or is not DRN")
 
 
+class _Column:
+    """An array that grows in place, where joining blocks at the end would double the memory."""
+
+    def __init__(self, dtype: type[np.generic]) -> None:
+        self.dtype, self.content = dtype, bytearray()
+
+    def extend(self, values: ArrayLike) -> None:
+        self.content += np.ascontiguousarray(values, self.dtype).data
+
+    def array(self) -> NDArray[Any]:
+        return np.frombuffer(self.content, self.dtype)
+
+    def __len__(self) -> int:
+        return len(self.content) // np.dtype(self.dtype).itemsize
+
+
 class _Body:
     """Collects the lines after `@model`."""
 
     def __init__(self, header: Header, lines_before: int) -> None:
         self.header, self.lines_before = header, lines_before
-        self.lines = self.states = self.transitions = 0
         self.ends_with_marker = False
-        self.kinds: list[NDArray[np.uint8]] = []
-        self.targets: list[Indices] = []
-        self.probabilities: list[Floats] = []
-        self.action_numbers: list[Indices] = []
-        self.actions: dict[str, int] = {}
-        self.labels: dict[str, list[Integers]] = defaultdict(list)
+        self.kinds, self.targets, self.probabilities = _Column(np.uint8), _Column(np.int32), _Column(np.float64)
+        # How many choices and transitions stand before each `state` line, and transitions before each `action` line.
+        self.state_choice, self.state_edge, self.choice_edge = (_Column(np.int32) for _ in range(3))
+        self.choice_name = _Column(np.int32)
+        self.names: dict[str, int] = {}
+        self.labels: dict[str, _Column] = defaultdict(lambda: _Column(np.int32))
 
     def line_of(self, kind: int, position: int) -> int:
-        return self.lines_before + 1 + int(np.flatnonzero(np.concatenate(self.kinds) == kind)[position])
+        return self.lines_before + 1 + int(np.flatnonzero(self.kinds.array() == kind)[position])
 
     def scan(self, block: bytes) -> None:
         text = np.frombuffer(block, np.uint8)
         kinds = np.empty(np.count_nonzero(text == ord("\n")), np.uint8)
         fields = np.empty((3, len(kinds)), np.int32)
         scan_lines(text, kinds, fields)
-        self.kinds.append(kinds)
-        self.ends_with_marker |= END_COMMENT.encode() in block[-200:]
+        self.kinds.extend(kinds)
+        self.ends_with_marker |= END_COMMENT.encode() in block
+        if (malformed := np.flatnonzero(kinds == MALFORMED)).size:
+            found = shown(block[slice(*fields[START:, malformed[0]])].decode(errors="replace"))
+            problem = f"expected `state N`, `action NAME` or `N : PROBABILITY`, found {found}"
+            raise LineError(problem, self.line_of(MALFORMED, 0))
+        states, actions, transitions = (np.flatnonzero(kinds == kind) for kind in (STATE, ACTION, TRANSITION))
+        self._add_states(text, *fields.take(states, axis=1))
+        edges_before = len(self.targets) + (kinds == TRANSITION).cumsum(dtype=np.int32)
+        self.state_choice.extend(len(self.choice_name) + actions.searchsorted(states))
+        self.state_edge.extend(edges_before[states])
+        self.choice_edge.extend(edges_before[actions])
+        self._add_actions(text, *fields[START:].take(actions, axis=1))
+        self._add_transitions(text, *fields.take(transitions, axis=1))
 
-        def lines_of(kind: int) -> tuple[Indices, Indices, list[str]]:
-            picked = fields.take(np.flatnonzero(kinds == kind), axis=1)
-            return picked[NUMBER], *distinct_pieces(text, picked[START], picked[END])
-
-        if MALFORMED in kinds:
-            expected = "expected `state N`, `action NAME` or `N : PROBABILITY`"
-            raise LineError(f"{expected}, found {shown(lines_of(MALFORMED)[2][0])}", self.line_of(MALFORMED, 0))
-        self._add_states(*lines_of(STATE))
-        self._add_actions(*lines_of(ACTION)[1:])
-        self._add_transitions(*lines_of(TRANSITION))
-
-    def _add_states(self, states: Indices, pieces: Indices, texts: list[str]) -> None:
-        if (misplaced := np.flatnonzero(states != self.states + np.arange(len(states)))).size:
-            due = self.states + int(misplaced[0])
+    def _add_states(self, text: Bytes, states: Indices, starts: Indices, ends: Indices) -> None:
+        if (misplaced := np.flatnonzero(states != len(self.state_edge) + np.arange(len(states)))).size:
+            due = len(self.state_edge) + int(misplaced[0])
             raise LineError(f"expected state {due}, found state {states[misplaced[0]]}", self.line_of(STATE, due))
+        pieces, texts = distinct_pieces(text, starts, ends)
         for piece, members in grouped(pieces):
-            members = states[members]
             for quoted, bare in _LABEL.findall(_REWARDS.sub("", texts[piece])):
-                self.labels[quoted or bare].append(members)
-        self.states += len(states)
+                self.labels[quoted or bare].extend(states[members])
 
-    def _add_actions(self, pieces: Indices, texts: list[str]) -> None:
-        names = (text.partition("[")[0].strip() for text in texts)
-        numbers = [self.actions.setdefault(name, len(self.actions)) for name in names]
-        self.action_numbers.append(np.array(numbers, np.int32)[pieces])
+    def _add_actions(self, text: Bytes, starts: Indices, ends: Indices) -> None:
+        pieces, texts = distinct_pieces(text, starts, ends)
+        numbers = [self.names.setdefault(name.partition("[")[0].strip(), len(self.names)) for name in texts]
+        self.choice_name.extend(np.array(numbers, np.int32)[pieces])
 
-    def _add_transitions(self, targets: Indices, pieces: Indices, texts: list[str]) -> None:
-        if self.header.placeholders:
-            texts = [self.header.placeholders.get(text.strip(), text) for text in texts]
-        with on_lines(lambda piece: self.line_of(TRANSITION, self.transitions + int((pieces == piece).argmax()))):
-            self.probabilities.append(probabilities_of(texts)[pieces])
-        self.targets.append(targets.copy())
-        self.transitions += len(targets)
-        MODEL_TRANSITIONS.check(self.transitions, "transitions")
+    def _add_transitions(self, text: Bytes, targets: Indices, starts: Indices, ends: Indices) -> None:
+        probabilities = np.empty(len(targets))
+        plain_decimals(text, starts, ends, probabilities)
+        if (others := np.flatnonzero(np.isnan(probabilities))).size:
+            pieces, texts = distinct_pieces(text, starts[others], ends[others])
+            if self.header.placeholders:
+                texts = [self.header.placeholders.get(piece.strip(), piece) for piece in texts]
+            with on_lines(lambda piece: self.line_of(TRANSITION, len(self.targets) + others[pieces == piece][0])):
+                probabilities[others] = probabilities_of(texts)[pieces]
+        self.targets.extend(targets)
+        self.probabilities.extend(probabilities)
+        MODEL_TRANSITIONS.check(len(self.targets), "transitions")
 
     def finish(self) -> tuple[Choices, dict[str, Integers]]:
-        header = self.header
-        check_count(header.states, self.states, "states")
+        header, choices = self.header, len(self.choice_name)
+        check_count(header.states, len(self.state_edge), "states")
         if header.names is not None and not self.ends_with_marker:
             raise ModelError(f"the last line, `{END_COMMENT}`, is missing; is the file cut short?")
-        kinds = np.concatenate(self.kinds)
-        kinds = kinds[kinds != 0]
-        if not kinds.size:
+        if not header.states:
             raise ModelError("there are no states")
-        if kinds[0] != STATE:
-            raise LineError("expected `state 0` first", self.line_of(kinds[0], 0))
-        if (stray := np.flatnonzero((kinds[:-1] == STATE) & (kinds[1:] == TRANSITION))).size:
-            position = np.count_nonzero(kinds[: stray[0]] == TRANSITION)
-            raise LineError("a transition needs an `action` line above it", self.line_of(TRANSITION, int(position)))
-        headings = np.flatnonzero(kinds != TRANSITION)
-        is_action = kinds[headings] == ACTION
-        outcomes = (np.diff(headings, append=len(kinds)) - 1)[is_action]
-        state = (~is_action).cumsum(dtype=np.int32)[is_action] - 1
-        per_state = np.bincount(state, minlength=self.states)
+        self.choice_edge.extend([len(self.targets)])
+        self.state_choice.extend([choices])
+        choice_start, edge_start, state_edge = (
+            self.state_choice.array(),
+            self.choice_edge.array(),
+            self.state_edge.array(),
+        )
+        if choice_start[0] or state_edge[0]:
+            raise LineError("expected `state 0` first", self.line_of(ACTION if choice_start[0] else TRANSITION, 0))
+        if (stray := state_edge[state_edge != edge_start[choice_start[:-1]]]).size:
+            raise LineError("a transition needs an `action` line above it", self.line_of(TRANSITION, stray[-1]))
+        per_state = np.diff(choice_start)
         if header.is_chain and per_state.max() > 1:
             raise ModelError(f"this is declared a DTMC, but state {per_state.argmax()} has several actions")
-        if header.choices != len(state):
-            if kinds[-1] == STATE:
-                raise ModelError("the last state has no actions; is the file cut short?")
-            if header.choices not in (None, len(state) + np.count_nonzero(per_state == 0)):
-                check_count(header.choices or 0, len(state), "choices")
-        columns = _drained(self.targets), _drained(self.probabilities)
-        choices = Choices(state, _drained(self.action_numbers), list(self.actions), outcomes, *columns)
-        return choices, {name: _drained(parts) for name, parts in self.labels.items()}
-
-
-def _drained(parts: list[NDArray[Any]]) -> NDArray[Any]:
-    """Concatenate, and let go of the parts."""
-    whole = np.concatenate(parts)
-    parts.clear()
-    return whole
+        if header.choices != choices and not per_state[-1]:
+            raise ModelError("the last state has no actions; is the file cut short?")
+        if header.choices is not None and header.choices != choices + np.count_nonzero(per_state == 0):
+            check_count(header.choices, choices, "choices")
+        state = np.arange(header.states, dtype=np.int32).repeat(per_state)
+        edges = np.diff(edge_start), self.targets.array(), self.probabilities.array()
+        labels = {name: members.array() for name, members in self.labels.items()}
+        return Choices(state, self.choice_name.array(), list(self.names), *edges), labels
 
 
 def _with_saved_names(states: int, choices: Choices, found: Mapping[str, Integers], names: SavedNames) -> CMP:

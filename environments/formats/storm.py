@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 
 from ...ltl.errors import ModelError
+from ...ltl.files import read_text
 from ...ltl.limits import MODEL_STATES
 from ..cmp import CMP
 from .choices import valuation_labels
@@ -23,10 +24,12 @@ from .refusals import LineError, in_file, require, unsupported
 
 
 def read(path: Path, constants: Mapping[str, object] | str = "") -> CMP:
-    path.open("rb").close()  # An unreadable file is reported in our words.
+    text = read_text(path)
     require("stormpy", "storm", f"reading {path}")
     with in_file(path), TemporaryDirectory(prefix="worldprobe-") as folder:
-        outcome = _build(path, _constants_text(constants), Path(folder))
+        copy = Path(folder, path.name)
+        copy.write_text(text, "utf-8", newline="")  # Storm cannot read a byte-order mark.
+        outcome = _build(copy, _constants_text(constants), Path(folder))
         with np.load(Path(folder, "variables.npz")) as arrays:
             labels = valuation_labels(dict(zip(outcome["variables"], arrays.values(), strict=True)))
         labels |= {name: np.empty(0, np.int32) for name in outcome["labels"]}  # DRN omits those that no state has.
@@ -58,7 +61,8 @@ def _build(path: Path, constants: str, folder: Path) -> dict[str, Any]:
         example = ",".join(f"{name}=…" for name in names)
         raise ModelError(f'constants need values: give --constants {example}, or constants="{example}" in Python')
     if "error" in outcome:
-        raise ModelError("Storm refuses it: " + re.sub(r"^\w+Exception: ", "", outcome["error"]).strip()[:1000])
+        problem = re.sub(r"^\w+Exception: ", "", outcome["error"]).replace(str(path), path.name)
+        raise ModelError(f"Storm cannot build it: {problem.strip()[:1000]}")
     if outcome["states"] > MODEL_STATES.value:
         raise MODEL_STATES.refusal("the model has too many states")
     return outcome

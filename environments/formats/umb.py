@@ -100,7 +100,7 @@ def _choices(archive: Any, system: Any) -> Choices:
     per_state = _range_sizes(archive, "state-to-choices.bin", system.num_states, system.num_choices)
     name, names = np.zeros(len(outcomes), np.int64), [""]
     if archive.has_file(mapping := "actions/choices/string-mapping.bin"):
-        names = archive.read_strings("actions/choices/strings.bin", optional=False, filename_csr=mapping)
+        names = archive.read_strings("actions/choices/strings.bin", optional=False, filename_csr=mapping) or [""]
         if archive.has_file(values := "actions/choices/values.bin"):
             name = _vector(archive, values, "<u4", len(outcomes)).astype(np.int64)
         if name.max() >= len(names):
