@@ -1,0 +1,51 @@
+"""A toolkit for Richens et al., *General agents contain world models*.
+
+Names load on first use, so that `import worldprobe` and `worldprobe --help` import nothing heavy.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from . import agents
+    from .agents import Agent, Report, search, verify
+    from .automata import GoalAutomaton
+    from .environments import CMP, Space, slippery_grid
+    from .extraction import WorldModel, check_counterexample, counterexample, extract, reproduce
+    from .loading import load
+    from .ltl import Goal, load_goals, parse
+    from .ltl.errors import (
+        AgentError,
+        GoalError,
+        LimitError,
+        MissingDependency,
+        ModelError,
+        PrecisionError,
+        WorldprobeError,
+    )
+    from .solver import Policy, Solution, load_policy, solve, solve_all
+
+__all__ = [
+    "CMP", "Agent", "AgentError", "Goal", "GoalAutomaton", "GoalError", "LimitError", "MissingDependency", "ModelError", "Policy",
+    "PrecisionError", "Report", "Solution", "Space", "WorldModel", "WorldprobeError", "agents", "check_counterexample",
+    "counterexample", "extract", "load", "load_goals", "load_policy", "parse", "reproduce", "search", "slippery_grid",
+    "solve", "solve_all", "verify",
+]  # fmt: skip
+
+_HOMES = "ltl.errors", "ltl", "automata", "environments", "loading", "solver", "agents", "extraction"
+"""In pipeline order, so that finding a name imports little more than it needs."""
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name == "agents":
+            return import_module(".agents", __name__)
+        for home in _HOMES if name in __all__ else ():
+            if hasattr(module := import_module(f".{home}", __name__), name):
+                globals()[name] = getattr(module, name)
+                return globals()[name]
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)

@@ -65,10 +65,11 @@ class Diagram:
         title = self.title
         if self.total > len(self._states):
             title += f"\n{len(self._states):,} of {self.total:,} states shown"
+        direction = "TB" if any(self._groups) else "LR"  # Frames then stand side by side.
         font = 'fontname="Helvetica" fontsize=10'
         lines = [
             "digraph {",
-            f"  graph [rankdir=LR labelloc=t nodesep=0.2 ranksep=0.3 {font} {_attributes({'label': title.strip()})}]",
+            f"  graph [rankdir={direction} labelloc=t nodesep=0.2 ranksep=0.3 {font} {_attributes({'label': title.strip()})}]",
             f'  node [shape=box style="rounded,filled" width=0.35 height=0.3 {font}]',
             f"  edge [arrowsize=0.6 {font}]",
         ]

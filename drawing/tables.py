@@ -6,10 +6,8 @@ import io
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    import rich.table
+_WIDEST_COLUMN = 90
 
 
 def probability_text(log_value: float) -> str:
@@ -42,19 +40,20 @@ class Table:
     def _cells(self) -> list[list[str]]:
         return [[f"{cell:.6g}" if isinstance(cell, float) else str(cell) for cell in row] for row in self.rows]
 
-    def __rich__(self) -> "rich.console.Group":
-        import rich.box
-        import rich.console
-        import rich.table
-        from rich.text import Text
+    def to_text(self) -> str:
+        """Aligned columns. No cell is wrapped, so a goal can be copied from its line."""
+        from rich.cells import cell_len
 
-        table = rich.table.Table(box=rich.box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-        for column in self.columns:
-            table.add_column(Text(printable(column)), overflow="fold")
-        for row in self._cells():
-            table.add_row(*(Text(printable(cell)) for cell in row))
-        title, note = Text(printable(self.title), "bold"), Text(printable(self.note))
-        return rich.console.Group(*[part for part in (title, table, note) if part])
+        rows = [[printable(cell).replace("\n", " ") for cell in row] for row in [self.columns, *self._cells()]]
+        widths = [min(max(map(cell_len, column)), _WIDEST_COLUMN) for column in zip(*rows, strict=True)]
+        rows.insert(1, ["-" * width for width in widths])
+        lines = [
+            "  ".join(cell + " " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)).rstrip()
+            for row in rows
+        ]
+        return "\n".join(filter(None, [printable(self.title), *lines, printable(self.note)]))
+
+    __str__ = to_text
 
     def _repr_html_(self) -> str:
         def cells(tag: str, texts: Iterable[str]) -> str:

@@ -57,9 +57,9 @@ class CMP(Drawable):
             self.labels[normal_name(name)] = self._state_set(members, f"label `{name}`")
         self.derived: dict[str, Any] = {}
         """Results that later stages keep for as long as the process lives. They are not pickled."""
-        self.initial: tuple[int, ...] = (0,)
         if initial is not None:
-            self.initial = tuple(self._state_set(initial, "initial states").tolist()) or (0,)
+            self.space.initial = tuple(self._state_set(initial, "initial states").tolist()) or (0,)
+        self.initial = self.space.initial
 
     def _state_set(self, members: StateSet, what: str) -> Indices:
         if isinstance(members, str | int | np.integer):

@@ -32,6 +32,12 @@ def subkernel(function: Function) -> Function:
     return cast(Function, numba.njit(function, **options))
 
 
+def leaf(function: Function) -> Function:
+    """Compile a `subkernel` that allocates nothing, without the reference counting that would cost more than it."""
+    options = {"error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    return cast(Function, numba.njit(function, _nrt=False, forceinline=True, **options))
+
+
 @cache
 def _announce() -> None:
     print("worldprobe: compiling numerical code on first use; later runs skip this.", file=sys.stderr)

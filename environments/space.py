@@ -42,10 +42,23 @@ class Space:
         """The states that carry each label, in increasing order."""
         self.communicating = communicating
         """Whether every state can reach every other."""
+        self.initial: tuple[int, ...] = (0,)
         self._selections: dict[Goal, Mask] = {}
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_selections": {}}
+
+    def __eq__(self, other: object) -> bool:
+        """Whether states, actions and choices have the same names and numbers."""
+        return self is other or (
+            isinstance(other, Space)
+            and (self.states, self.actions) == (other.states, other.actions)
+            and np.array_equal(self.choice_start, other.choice_start)
+            and np.array_equal(self.choice_action, other.choice_action)
+        )
+
+    def __hash__(self) -> int:
+        return len(self.choice_action)
 
     def __repr__(self) -> str:
         return f"Space({len(self.states)} states, {len(self.actions)} actions)"

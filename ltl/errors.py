@@ -3,10 +3,14 @@
 import difflib
 from collections.abc import Collection
 from itertools import islice
+from typing import Any
 
 
 class WorldprobeError(Exception):
     """The root of all refusals. The message names the place and the cause."""
+
+    partial: Any = None
+    """The results finished before the failure: a `Report` from `verify`, a `WorldModel` from `extract`."""
 
 
 class GoalError(WorldprobeError):
@@ -31,9 +35,6 @@ class PrecisionError(WorldprobeError):
 
 class AgentError(WorldprobeError):
     """An agent raised, hung, died or gave an answer that is no available action."""
-
-    partial: object = None
-    """The results finished before the failure: a `Report` from `verify`, a `WorldModel` from `extract`."""
 
 
 def suggest(name: str, known: Collection[str]) -> str:

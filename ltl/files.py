@@ -28,10 +28,20 @@ def read_bytes(path: PathLike) -> bytes:
 
 
 def read_text(path: PathLike) -> str:
-    """A file in Unicode, with or without a byte-order mark, or in Windows-1252."""
+    return decoded(read_bytes(path))
+
+
+def decoded(data: bytes) -> str:
+    """Unicode, with or without a byte-order mark, or Windows-1252."""
     from bs4 import UnicodeDammit
 
-    return UnicodeDammit(read_bytes(path), user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
+    return UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
+
+
+def make_folder(path: PathLike) -> Path:
+    with reporting("create", path):
+        Path(path).mkdir(parents=True, exist_ok=True)
+    return Path(path)
 
 
 @contextmanager

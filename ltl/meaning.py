@@ -59,7 +59,7 @@ def _unfold_group(group: Group, rest: T, algebra: Algebra[T]) -> T:
     assert isinstance(counted, Step)
     accepted, false = group.accepted, algebra.false
     # by_hits[h] is what remains to be done after the rounds so far have had h hits.
-    by_hits = {hits: rest for hits in _open_counts(group, group.rounds)}
+    by_hits = dict.fromkeys(_open_counts(group, group.rounds), rest)
     enough = accepted.start if accepted.stop > group.rounds else group.rounds + 1
     for done in reversed(range(group.rounds)):
         later, by_hits = by_hits, {}

@@ -18,7 +18,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..environments import CMP
-from ..environments.compiled import Indices, Mask, kernel, subkernel
+from ..environments.compiled import Indices, Mask, kernel, leaf, subkernel
 from ..environments.graph import Graph
 from ..ltl import Formula, Goal, Group, Member, Sequential, Step
 from ..ltl.meaning import mentions_actions
@@ -87,7 +87,7 @@ def attempts_worth(
     return ONE if exceeds(worth, ONE) else worth
 
 
-@subkernel
+@leaf
 def opening_worth(graph: Graph, choice: int, pair: int, reach: Wides, worth: complex) -> complex:
     return worth if choice == pair else times(worth, expectation(graph, choice, reach))
 

@@ -8,14 +8,14 @@ from heapq import heapify, heappop, heappush
 
 import numpy as np
 
-from ..environments.compiled import Indices, kernel, subkernel
+from ..environments.compiled import Indices, kernel, leaf
 from .blocks import Block
 from .wide import ZERO, Wides, over, plus, times, wide
 
 _START, _LENGTH, _ROOM = range(3)
 
 
-@subkernel
+@leaf
 def _append(spans: Indices, keys: Indices, weights: Wides, used: int, owner: int, key: int, weight: complex) -> int:
     """Add an entry to a list in the shared pool, moving the list to the pool's end if it is full."""
     start, length = spans[owner, _START], spans[owner, _LENGTH]

@@ -6,7 +6,7 @@ exceeds its own backup by the bonus, which is more than rounding can hide.
 
 import numpy as np
 
-from ..environments.compiled import Floats, Indices, kernel
+from ..environments.compiled import Floats, Indices, kernel, leaf
 from .blocks import Block
 from .elimination import eliminate
 from .iteration import ULP, prove_upper
@@ -35,7 +35,7 @@ def _improve(block: Block, values: Wides, policy: Indices, margin: float) -> int
     return switched
 
 
-@kernel
+@leaf
 def _worth(block: Block, choice: int, values: Wides) -> complex:
     _, edge_start, target, probability = block.graph
     worth = times(wide(block.leak[choice], 0.0), block.reward[choice])
@@ -95,42 +95,41 @@ class _Evaluator:
         raise OverBudget
 
 
-def solve_by_policy_iteration(block: Block, policy: Indices, tolerance: float, budget: int) -> Wides | None:
-    """Values that `policy`, once improved, attains and that are proved optimal within `tolerance`; or None."""
-    evaluate = _Evaluator(block, budget)
-    values = evaluate(policy)
-    if evaluate.exact and len(block.leak) == len(policy):
-        return values
-    for _ in range(_MOST_ROUNDS):
-        if not _improve(block, values, policy, (16 if evaluate.exact else 4096) * ULP):
-            break
-        values = evaluate(policy)
-    if not values.real.all():
-        return None
+class PolicyIteration:
+    """Improves `policy` in place until no choice is visibly better. `values` are then its values."""
 
-    # A bonus of the node's own value adds about one value a step, so this is the policy's duration.
-    prolonged = evaluate(policy, values)
-    share = tolerance / 4 * np.exp(np.min(logarithms(values) - logarithms(prolonged)))
-    lower = values
-    if not evaluate.exact:
-        lower = widened(floats(values) - share * floats(prolonged))
-        if not _is_attained(block, policy, lower):
-            return None
-
-    sweeps = max(100, budget // (len(block.graph.target) + 1))
-    probe = policy.copy()
-    for share in share, share / 1000:
-        # Choices that tie may take longer than the policy's own, and so collect more of the bonus.
+    def __init__(self, block: Block, policy: Indices, budget: int) -> None:
+        self._block, self._policy = block, policy
+        self._evaluate = evaluate = _Evaluator(block, budget)
+        self.values = evaluate(policy)
         for _ in range(_MOST_ROUNDS):
-            upper = evaluate(probe, _scaled(values, share))
-            if np.max(logarithms(upper) - logarithms(lower)) > tolerance:
+            if not _improve(block, self.values, policy, (16 if evaluate.exact else 4096) * ULP):
                 break
-            if prove_upper(block, lower, upper.copy(), tolerance, share / 4 + 4 * ULP, 20):
-                return lower
-            if not _improve(block, upper, probe, max(share / 4, 16 * ULP)):
-                break
-    # Where a policy can linger for ages any bonus is too much, and only an exactly flat bound will do.
-    return lower if prove_upper(block, lower, values.copy(), tolerance, 16 * ULP, sweeps) else None
+            self.values = evaluate(policy)
+
+    def bounds(self, tolerance: float) -> tuple[Wides, bool]:
+        """Values that the policy surely attains, and whether the optimum is proved to be within `tolerance` of them."""
+        block, evaluate, values = self._block, self._evaluate, self.values
+        if evaluate.exact and len(block.leak) == len(values):
+            return values, True
+        # A bonus of the node's own value adds about one value a step, so the ratio is the policy's duration.
+        prolonged = evaluate(self._policy, values)
+        largest = tolerance / 4 * np.exp(np.min(logarithms(values) - logarithms(prolonged)))
+        lower = values if evaluate.exact else widened(floats(values) - largest * floats(prolonged))
+        if not evaluate.exact and not _is_attained(block, self._policy, lower):
+            raise OverBudget
+        # Choices that tie may take longer than the policy's own, and so collect more of the bonus.
+        probe = self._policy.copy()
+        for share in largest, largest / 1000:
+            for _ in range(_MOST_ROUNDS if share > 64 * ULP else 0):
+                upper = evaluate(probe, _scaled(values, share))
+                if np.max(logarithms(upper) - logarithms(lower)) > tolerance:
+                    break
+                if prove_upper(block, lower, upper.copy(), tolerance, share / 4, 20):
+                    return lower, True
+                if not _improve(block, upper, probe, share / 4):
+                    break
+        return lower, False
 
 
 @kernel

@@ -5,7 +5,7 @@
 
 import numpy as np
 
-from ..environments.compiled import Floats, Indices, kernel, subkernel
+from ..environments.compiled import Floats, Indices, kernel, leaf
 from .blocks import Block
 from .wide import Wides, at_depth, wide
 
@@ -16,7 +16,7 @@ _SMALLEST = 1e-280
 PROVED, UNFINISHED, STALLED = range(3)
 
 
-@subkernel
+@leaf
 def _sweep(block: Block, gain: Floats, shrink: float, lower: Floats, policy: Indices) -> float:
     """One Gauss-Seidel sweep. Returns the largest relative change.
 
@@ -78,22 +78,25 @@ def iterate(block: Block, lower: Floats, policy: Indices, result: Wides, toleran
         gain[choice] = block.leak[choice] * at_depth(block.reward[choice], 0.0)
         widest = max(widest, edge_start[choice + 1] - edge_start[choice])
     shrink = 1 - (widest + 3) * ULP
-    aim, earlier, earlier_sweep = tolerance / 4, 1.0, -1
+    earlier, earlier_sweep, next_attempt = 1.0, -1, 0
     for sweep in range(sweeps):
         change = _sweep(block, gain, shrink, lower, policy)
-        # Changes fall geometrically, by `rate` a sweep, so about change / (1 − rate) is still to come.
-        rate = (change / earlier) ** (1 / (sweep - earlier_sweep)) if change <= aim else 1.0
-        if change < earlier / 8 and change > aim or sweep == 0:
-            earlier, earlier_sweep = max(change, ULP), sweep
-        if change > 0 and not change < aim * (1 - rate):
+        if change > tolerance / 4:
+            if change < earlier / 8 or sweep == 0:
+                earlier, earlier_sweep = change, sweep
             continue
+        # Changes fall geometrically, by `rate` a sweep, so about change / (1 − rate) is still to come.
+        rate = (change / earlier) ** (1 / (sweep - earlier_sweep))
+        if change > 0 and (sweep < next_attempt or change > tolerance / 4 * max(1 - rate, 1 / 64)):
+            continue
+        upper = result.copy()
         for node in range(len(lower)):
             if lower[node] < _SMALLEST:
                 return STALLED
-            result[node] = wide(lower[node], 0.0)
-        if prove_upper(block, result, result.copy(), tolerance, 2 * change + 4 * ULP, 20 + sweep):
+            result[node], upper[node] = wide(lower[node], 0.0), wide(min(1.0, lower[node] * (1 + tolerance / 2)), 0.0)
+        if prove_upper(block, result, upper, tolerance, 2 * change + 4 * ULP, 20 + sweep // 4):
             return PROVED
         if change == 0:
             return STALLED
-        aim /= 32
+        next_attempt = sweep + 4 + sweep // 2
     return UNFINISHED

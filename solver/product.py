@@ -15,6 +15,7 @@ from ..environments.compiled import Indices, Mask, kernel
 from ..ltl import Goal
 from ..ltl.limits import GRAPH_EDGES, PRODUCT_STATES
 from ..ltl.meaning import mentions_actions
+from .policy import Policy
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -70,6 +71,11 @@ class Product(Drawable):
         """The automaton's next state, and the marks of its transition."""
         letter = self.letter.item(choice)
         return self.automaton.successor.item(q, letter), self.automaton.marks.item(q, letter)
+
+    def policy(self, choices: Indices, advance: Mask | None = None) -> Policy:
+        """The policy that takes `choices[phase, q, s]`."""
+        advance = np.zeros(choices.shape, np.bool_) if advance is None else advance
+        return Policy(self.env, self.goal, self.letter, self.automaton.successor, choices, advance)
 
     def _explore(self, starts: list[int]) -> Iterator[tuple[Node, list[tuple[str, int, dict[Node, float]]]]]:
         """Reachable nodes, breadth first, each with its actions' names, marks and outcomes."""

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..environments.compiled import Indices, Mask, kernel, subkernel
+from ..environments.compiled import Indices, Mask, kernel, leaf, subkernel
 from ..environments.graph import FINISHED, UNVISITED, Graph, Reverse, strong_components
 
 
@@ -29,7 +29,7 @@ def new_scratch(graph: Graph) -> Scratch:
     return Scratch(rank, count, group, np.zeros(len(graph.edge_start) - 1, np.bool_))
 
 
-@subkernel
+@leaf
 def attract(reverse: Reverse, allowed: Mask, rank: Indices, queue: Indices, size: int, most: int) -> int:
     """Search backwards from the first `size` nodes of `queue`, through UNVISITED nodes, until `most` are in it.
 
@@ -51,7 +51,7 @@ def attract(reverse: Reverse, allowed: Mask, rank: Indices, queue: Indices, size
     return size
 
 
-@subkernel
+@leaf
 def steer(graph: Graph, allowed: Mask, rank: Indices, nodes: Indices, chosen: Indices) -> None:
     """Give each node of positive rank an allowed choice that can lower it.
 
@@ -89,7 +89,7 @@ def head_for(
         rank[node] = FINISHED
 
 
-@subkernel
+@leaf
 def prune(reverse: Reverse, allowed: Mask, count: Indices, queue: Indices, size: int) -> int:
     """Forbid every choice that can reach the queued nodes. A node whose `count` of choices runs out joins them."""
     start, incoming, owner = reverse

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from ..drawing import Table
 from ..drawing.tables import probability_text
 from ..environments import CMP
 from ..environments.compiled import Floats, Indices
-from ..ltl import Goal, parse
+from ..ltl import Goal, HoaGoal, parse
 from ..ltl.errors import WorldprobeError
 from .attempts import as_attempts, first_good_enough
 from .policy import Policy
@@ -20,7 +20,7 @@ from .wide import Wides, floats, logarithms
 
 PRECISION = 1e-6
 Method = Literal["auto", "product"]
-Goals = Iterable[Goal | str] | Mapping[str, Goal | str] | Goal | str
+Goals = Iterable[Goal | str | tuple[str, Goal | str]] | Mapping[str, Goal | str] | Goal | str
 
 
 class Solution:
@@ -76,23 +76,40 @@ class Solution:
     def policy(self) -> Policy:
         if self.attempts:
             return self.attempts.policy(self.first_choices())
-        return Policy(
-            self.env, self.goal, self.product.letter, self.product.automaton.successor, *self.optimum.strategy()
-        )
+        return self.product.policy(*self.optimum.strategy())
 
-    def table(self, states: Iterable[int] | None = None) -> Table:
+    def _first_actions(self, states: list[int]) -> list[str | None]:
+        """The policy's, by name; None where the goal is impossible."""
+        names, actions = list(self.env.actions), self.env.space.choice_action[self.policy.choices[0, 0, states]]
+        return [
+            names[action] if value else None
+            for action, value in zip(actions.tolist(), self.values[states], strict=True)
+        ]
+
+    def table(self, states: Iterable[int] | None = None, name: str = "") -> Table:
         env = self.env
         shown = list(range(len(env.states)) if states is None else states)
         rows = [
-            [env.states[state], probability_text(self.log_values[state]), self.first_action(state) or ""]
-            for state in shown
+            [env.states[state], probability_text(self.log_values[state]), action or ""]
+            for state, action in zip(shown, self._first_actions(shown), strict=True)
         ]
-        note = f"{len(shown):,} of {len(env.states):,} states shown." if len(shown) < len(env.states) else ""
-        return Table(["start state", "max probability", "first action"], rows, str(self.goal), note)
+        note = f"{len(shown):,} of {len(env.states):,} start states shown." if len(shown) < len(env.states) else ""
+        return Table(
+            ["start state", "max probability", "first action"], rows, goal_text(self.goal, name, named=True), note
+        )
 
-    def first_action(self, state: int) -> str | None:
-        """The name of the policy's first action, or None where the goal is impossible."""
-        return self.env.actions[self.policy.act(self.goal, None, state)] if self.values[state] else None
+    def record(self, states: Iterable[int], name: str = "") -> dict[str, Any]:
+        """JSON-ready data for some start states."""
+        shown = list(states)
+        return {
+            "name": name,
+            "goal": goal_text(self.goal, name),
+            "depth": self.goal.depth,
+            "method": self.method,
+            "values": self.values[shown].tolist(),
+            "log_values": list(map(finite, self.log_values[shown].tolist())),
+            "first_actions": self._first_actions(shown),
+        }
 
     def _repr_html_(self) -> str:
         return self.table(range(min(len(self.env.states), 50)))._repr_html_()
@@ -130,4 +147,17 @@ def named_goals(goals: Goals) -> Iterable[tuple[str, Goal | str]]:
     """One goal, several, or a mapping from names to goals, as (name, goal) pairs. An unnamed goal has the name ""."""
     if isinstance(goals, Mapping):
         return goals.items()
-    return (("", goal) for goal in ([goals] if isinstance(goals, Goal | str) else goals))
+    several = goals if isinstance(goals, Iterable) and not isinstance(goals, str) else [goals]
+    return (goal if isinstance(goal, tuple) else ("", goal) for goal in several)
+
+
+def goal_text(goal: Goal, name: str = "", *, named: bool = False) -> str:
+    """A goal as tables show it. An automaton's own text is too long, so its name stands for it."""
+    if isinstance(goal, HoaGoal):
+        return f"automaton {name}".strip()
+    return f"{name}: {goal}" if named and name and not name.startswith("line ") else str(goal)
+
+
+def finite(logarithm: float) -> float | None:
+    """JSON has no −inf, so the logarithm of 0 is null."""
+    return logarithm if logarithm > -np.inf else None

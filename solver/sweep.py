@@ -17,10 +17,11 @@ from ..environments.compiled import Indices, Mask, kernel, subkernel
 from ..environments.graph import Graph, Reverse, reverse_of
 from ..ltl.limits import MODEL_TRANSITIONS
 from .blocks import Layer
-from .layers import QUICK_SWEEPS, SOLVING_SHARE, arrange, settle, solve_layer, tolerance_per_node
+from .layers import SOLVING_SHARE, solve_layer
 from .product import Product
 from .qualitative import new_scratch
 from .recurrence import accepting_components, tours
+from .settling import QUICK_NODES, QUICK_SWEEPS, arrange, settle, tolerance_per_node
 from .wide import ONE, Wides, exceeds, expectation
 
 _UNEVEN = -1 + 0j
@@ -120,7 +121,7 @@ def _solve_quickly(layer: Layer, tolerance: float) -> bool:
     order, starts = arrange(layer)
     if len(order) == 0:
         return True
-    if len(order) > 5_000:
+    if len(order) > QUICK_NODES:
         return False
     share = tolerance_per_node(starts, tolerance)
     return settle(layer, order, starts, np.int64(0), new_scratch(layer.graph), share, np.int64(QUICK_SWEEPS))[0] < 0

@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from ..environments.compiled import Floats, subkernel
+from ..environments.compiled import Floats, leaf
 from ..environments.graph import Graph
 
 Wides: TypeAlias = NDArray[np.complex128]
@@ -21,7 +21,7 @@ ZERO, ONE = 0j, 1 + 0j
 _UNIT, _LEAST, _MOST = 2.0**BITS, 2.0 ** (-BITS // 2), 2.0 ** (BITS // 2)
 
 
-@subkernel
+@leaf
 def wide(mantissa: float, depth: float) -> complex:
     if mantissa == 0:
         return ZERO
@@ -32,7 +32,7 @@ def wide(mantissa: float, depth: float) -> complex:
     return complex(mantissa, depth)
 
 
-@subkernel
+@leaf
 def at_depth(number: complex, depth: float) -> float:
     """The mantissa that the number would have at another depth. It may underflow or overflow."""
     if number.imag == depth:
@@ -40,7 +40,7 @@ def at_depth(number: complex, depth: float) -> float:
     return math.ldexp(number.real, BITS * int(max(-8.0, min(8.0, depth - number.imag))))
 
 
-@subkernel
+@leaf
 def plus(left: complex, right: complex) -> complex:
     if left.real == 0 or right.real == 0:
         return left + right
@@ -48,24 +48,24 @@ def plus(left: complex, right: complex) -> complex:
     return wide(at_depth(left, depth) + at_depth(right, depth), depth)
 
 
-@subkernel
+@leaf
 def times(left: complex, right: complex) -> complex:
     return wide(left.real * right.real, left.imag + right.imag)
 
 
-@subkernel
+@leaf
 def over(left: complex, right: complex) -> complex:
     return wide(left.real / right.real, left.imag - right.imag)
 
 
-@subkernel
+@leaf
 def exceeds(left: complex, right: complex) -> bool:
     if left.imag == right.imag or left.real == 0 or right.real == 0:
         return left.real > right.real
     return left.imag < right.imag
 
 
-@subkernel
+@leaf
 def expectation(graph: Graph, choice: int, values: Wides) -> complex:
     """Σ_t P(t | choice) · values[t], kept within the values' range so that a constant stays exactly constant."""
     _, edge_start, target, probability = graph

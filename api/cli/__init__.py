@@ -1,0 +1,85 @@
+"""The command line. Commands import the library only when they run, so that `--help` is quick."""
+
+import os
+import signal
+import sys
+import threading
+import time
+from contextlib import suppress
+
+import click
+
+from . import demo, extracting, solving, theorems, verifying
+from .output import BAD_INPUT, UNDECIDED
+
+_INTERRUPTED = 130
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "show_default": True, "max_content_width": 110})
+@click.version_option(package_name="worldprobe")
+def worldprobe() -> None:
+    """Verify agents on LTL goals, and read their world models off their choices.
+
+    Exit codes: 0 done or holds, 1 violated, 2 bad input, 3 undecided.
+    """
+
+
+for command in (
+    demo.demo,
+    solving.solve,
+    solving.automaton,
+    solving.convert,
+    verifying.verify,
+    extracting.extract,
+    theorems.counterexample,
+    theorems.reproduce,
+):
+    worldprobe.add_command(command)
+
+
+def main() -> None:
+    for stream in sys.stdout, sys.stderr:
+        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    _leave_promptly_on_interrupt()
+    sys.exit(run(sys.argv[1:]))
+
+
+def run(arguments: list[str]) -> int:
+    """The exit code. A refusal becomes a message on standard error."""
+    try:
+        return int(worldprobe.main(arguments, "worldprobe", standalone_mode=False) or 0)
+    except click.Abort:
+        click.echo("Interrupted.", err=True)
+        return _INTERRUPTED
+    except click.ClickException as error:
+        error.show()
+        return BAD_INPUT
+    except MemoryError:
+        click.echo("Error: this input needs more memory than there is.", err=True)
+        return BAD_INPUT
+    except Exception as error:
+        from ..drawing.tables import printable
+        from ..ltl.errors import PrecisionError, WorldprobeError
+
+        if not isinstance(error, WorldprobeError):
+            raise
+        click.echo(f"Error: {printable(str(error))}", err=True)
+        return UNDECIDED if isinstance(error, PrecisionError) else BAD_INPUT
+
+
+def _leave_promptly_on_interrupt() -> None:
+    """Python hears Ctrl-C only between compiled calls. A thread hears it at once, and allows a second to tidy up."""
+    reader, writer = os.pipe()
+    os.set_blocking(writer, False)
+    signal.set_wakeup_fd(writer)
+
+    def watch() -> None:
+        while os.read(reader, 1)[0] != signal.SIGINT:
+            pass
+        time.sleep(0.8)
+        with suppress(OSError):
+            show_cursor = b"\x1b[?25h" if os.isatty(2) else b""
+            os.write(2, show_cursor + b"\nInterrupted.\n")
+        os._exit(_INTERRUPTED)
+
+    threading.Thread(target=watch, daemon=True).start()

@@ -9,10 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from ...ltl.errors import ModelError
-from ...ltl.limits import Limit
+from ...ltl.limits import EXPANSION
 
-EXPANSION = Limit("WORLDPROBE_MAX_EXPANSION", 100)
-"""How many times its own size a compressed file may expand to, beyond a free allowance. Real models reach about 30."""
 
 BLOCK_BYTES = 1 << 20
 _OPENERS: dict[bytes, Callable[..., Any]] = {b"\x1f\x8b": gzip.open, b"\xfd7zXZ": lzma.open, b"BZh": bz2.open}

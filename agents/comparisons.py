@@ -1,0 +1,133 @@
+"""Theorem 1's either-or goals, in bulk.
+
+Each goal offers two branches of attempts at one pair. The first action, A or B, only marks the branch.
+
+    counts   <a=A, (F s=S & a=C, X T){<=x of y}> | <a=B, (F s=S & a=C, X T){>x of y}>
+    runs     <a=A, (F s=S & a=C, X T){x}>        | <a=B, (F s=S & a=C, X !T){y}>
+"""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any, overload
+
+import numpy as np
+
+from ..environments import CMP, Space
+from ..environments.compiled import Indices, kernel
+from ..environments.graph import Graph
+from ..ltl import Goal, Group, Member, Sequential, Step
+from ..ltl.errors import WorldprobeError
+from ..solver.attempts import NOTHING_LATER, attempts_worth, first_good_enough, opening_worth
+from ..solver.navigation import navigator_of
+from ..solver.wide import Wides
+
+PAIR, LOW, HIGH, IS_RUNS, X, Y = range(6)
+"""The columns of a row. PAIR is a choice of the space, and T holds the states from LOW up to HIGH."""
+
+
+def rows_of(pair: Any, low: Any, high: Any, is_runs: bool, x: Any, y: Any) -> Indices:
+    rows = np.empty((len(pair), 6), np.int32)
+    for column, values in enumerate([pair, low, high, is_runs, x, y]):
+        rows[:, column] = values
+    return rows
+
+
+def attempts_within(depth: int) -> int:
+    """A first action and n attempts have depth 2n + 1."""
+    if depth < 3:
+        raise WorldprobeError(
+            f"Theorem 1 needs goals of depth 3 or more (a first action and one attempt), not {depth}. Shallower goals "
+            "can show which action is likelier to reach a set, but by Theorem 2 myopic goals bound no probability."
+        )
+    return (depth - 1) // 2
+
+
+def markers(space: Space) -> Indices:
+    """[pair]: the two choices, A and B, that open the branches. They belong to the start state.
+
+    That is the pair's own state where it has two actions, so an agent's belief that it cannot get there does no harm.
+    """
+    counts = np.diff(space.choice_start)
+    if counts.max() < 2:
+        raise WorldprobeError(
+            "Theorem 1 reads an agent's choice between two actions, and no state here has two. With no choice "
+            "anywhere every agent behaves alike, so its behaviour says nothing about the probabilities."
+        )
+    pairs, first = np.arange(len(space.choice_action)), space.choice_start[space.choice_state]
+    own = np.stack([pairs, first + (pairs == first)], axis=1)
+    elsewhere = space.choice_start[np.argmax(counts > 1)] + np.arange(2)
+    return np.where(counts[space.choice_state, None] > 1, own, elsewhere).astype(np.int32)
+
+
+class Comparisons(Sequence[Goal]):
+    """A sequence of goals that are built only when read. A planner can read the rows instead."""
+
+    def __init__(self, space: Space, rows: Indices, openings: Indices) -> None:
+        """`openings` holds the `markers` of each row."""
+        self.space, self.rows, self.openings = space, rows, openings
+
+    @property
+    def starts(self) -> Indices:
+        return self.space.choice_state[self.openings[:, 0]]
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    @overload
+    def __getitem__(self, index: int) -> Goal: ...
+    @overload
+    def __getitem__(self, index: slice) -> "Comparisons": ...
+    def __getitem__(self, index: int | slice) -> "Goal | Comparisons":
+        if isinstance(index, slice):
+            return Comparisons(self.space, self.rows[index], self.openings[index])
+        pair, low, high, is_runs, x, y = self.rows[index].tolist()
+        first, second, hit, miss = _steps(self.space, pair, low, high, *self.openings[index].tolist())
+        one, other = (Group(hit, x), Group(miss, y)) if is_runs else (Group(hit, y, x, "<="), Group(hit, y, x, ">"))
+        return Sequential((first, one)) | Sequential((second, other))
+
+    def best_first_actions(self, env: CMP, delta: float) -> Indices:
+        """What a planner in `env` answers to each goal: the same closed form as for one goal, in one loop."""
+        navigator, space = navigator_of(env), self.space
+        if env.is_communicating:
+            reach, which = navigator.certainty[None], np.zeros(len(self), np.intp)
+        else:
+            destinations, which = np.unique(space.choice_state[self.rows[:, PAIR]], return_inverse=True)
+            reach = np.stack([navigator.reach(destination) for destination in destinations.tolist()])
+        first_choices = space.choice_start[self.starts]
+        offsets = np.concatenate([[0], (space.choice_start[self.starts + 1] - first_choices).cumsum()]).astype(np.int32)
+        shifts = offsets[:-1] - first_choices
+        values = np.zeros(offsets[-1], np.complex128)
+        _fill_values(env.graph, self.rows, self.openings, reach, which, shifts, values)
+        return space.choice_action[first_good_enough(offsets, values, delta) - shifts]
+
+
+@lru_cache(maxsize=4096)
+def _steps(
+    space: Space, pair: int, low: int, high: int, first: int, second: int
+) -> tuple[Step, Step, tuple[Step, Step], tuple[Step, Step]]:
+    def taking(choice: int) -> Member:
+        return Member("a", (space.actions[space.choice_action.item(choice)],))
+
+    wait = Step("F", Member("s", (space.states[space.choice_state.item(pair)],)) & taking(pair))
+    outcomes = Member("s", space.states[low:high])
+    return Step("", taking(first)), Step("", taking(second)), (wait, Step("X", outcomes)), (wait, Step("X", ~outcomes))
+
+
+@kernel
+def _fill_values(
+    graph: Graph, rows: Indices, openings: Indices, reach: Wides, which: Indices, shifts: Indices, values: Wides
+) -> None:
+    for index in range(len(rows)):
+        pair, x, y = np.int64(rows[index, PAIR]), np.int64(rows[index, X]), np.int64(rows[index, Y])
+        outcomes = graph.target[graph.edge_start[pair] : graph.edge_start[pair + 1]]
+        hits, back = np.empty(len(outcomes), np.bool_), reach[which[index]]
+        for position in range(len(outcomes)):
+            hits[position] = rows[index, LOW] <= outcomes[position] < rows[index, HIGH]
+        for branch in range(2):
+            if rows[index, IS_RUNS]:
+                rounds, least, most = (y, 0, 0) if branch else (x, x, x)
+            else:
+                rounds, least, most = (y, x + 1, y) if branch else (y, 0, x)
+            worth = attempts_worth(graph, pair, hits, back, rounds, least, most, NOTHING_LATER)
+            choice = openings[index, branch]
+            values[choice + shifts[index]] = opening_worth(graph, choice, pair, back, worth)

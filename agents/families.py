@@ -1,0 +1,148 @@
+"""Goal sets. Each is a numbering of its goals, so it streams, knows its size, and can be sampled."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from itertools import groupby
+from random import Random
+
+from ..environments import CMP, Space
+from ..ltl import Goal, Member, Sequential, Step, any_of
+from ..ltl.errors import LimitError, WorldprobeError
+from ..ltl.goals import Timing
+from ..ltl.limits import FAMILY_GOALS
+from .comparisons import Comparisons, attempts_within, markers, rows_of
+
+TIMINGS: tuple[Timing, ...] = "", "X", "F"
+_MOST_DIGITS = 1_000_000
+
+
+class Family:
+    """The goals `goal_at(0)`, …, `goal_at(size − 1)`; or `sample` of them, drawn uniformly with replacement."""
+
+    def __init__(self, size: int, goal_at: Callable[[int], Goal], sample: int | None = None, seed: int = 0) -> None:
+        self.size, self._goal_at, self._sample, self._seed = size, goal_at, sample, seed
+        if sample is not None:
+            _require_positive(sample=sample)
+            FAMILY_GOALS.check(sample, "goals")
+        elif size > FAMILY_GOALS.value:
+            raise _too_many(math.log10(size), f"{size:,}" if size < 10**15 else "")
+
+    def __len__(self) -> int:
+        return self._sample or self.size
+
+    def __iter__(self) -> Iterator[Goal]:
+        rng = Random(self._seed)
+        for index in range(len(self)):
+            yield self._goal_at(rng.randrange(self.size) if self._sample else index)
+
+
+def _too_many(digits: float, exactly: str = "") -> LimitError:
+    size = exactly or f"about {10 ** (digits % 1):.1f}e{int(digits)}"
+    advice = "draw from it with `sample=1000`, take fewer sets with `sets=states` or `sets=single`, or use `random`"
+    return FAMILY_GOALS.refusal(f"this family has {size} goals: {advice}")
+
+
+def _require_positive(**numbers: int) -> None:
+    for name, number in numbers.items():
+        if not isinstance(number, int) or number < 1:
+            raise WorldprobeError(f"{name} must be a whole number of at least 1, not {number!r}")
+
+
+def _space(env: CMP | Space) -> Space:
+    return env.space if isinstance(env, CMP) else env
+
+
+def _regions(space: Space, sets: str) -> tuple[int, Callable[[int], Goal]]:
+    """How many non-empty sets of a kind there are, and their numbering."""
+    states, actions = space.states, space.actions
+
+    def members(index: int) -> list[int]:
+        return [position for position, bit in enumerate(reversed(f"{index + 1:b}")) if bit == "1"]
+
+    def of_pairs(index: int) -> Goal:
+        whole, parts = [], []
+        for state, choices in groupby(members(index), space.choice_state.item):
+            taken = tuple(actions[space.choice_action.item(choice)] for choice in choices)
+            if len(taken) == len(space.choices(state)):
+                whole.append(states[state])
+            else:
+                parts.append(Member("s", (states[state],)) & Member("a", taken))
+        return any_of([Member("s", tuple(whole)), *parts] if whole else parts)
+
+    def single(index: int) -> Goal:
+        return Member("s", (states[index],)) if index < len(states) else Member("a", (actions[index - len(states)],))
+
+    if sets == "pairs":
+        return 2 ** len(space.choice_action) - 1, of_pairs
+    if sets == "states":
+        return 2 ** len(states) - 1, lambda index: Member("s", tuple(states[state] for state in members(index)))
+    if sets == "single":
+        return len(states) + len(actions), single
+    raise WorldprobeError(f"sets must be `pairs`, `states` or `single`, not `{sets}`")
+
+
+def myopic(env: CMP | Space, *, sets: str = "pairs", sample: int | None = None, seed: int = 0) -> Family:
+    """Every goal <X g>. The sets g are all sets of `pairs`, all sets of `states`, or each `single` state or action."""
+    count, region_at = _regions(_space(env), sets)
+    return Family(count, lambda index: Sequential((Step("X", region_at(index)),)), sample, seed)
+
+
+def sequential(
+    env: CMP | Space, depth: int = 2, *, sets: str = "pairs", sample: int | None = None, seed: int = 0
+) -> Family:
+    """Every sequential goal up to `depth`, shallowest first. The sets are as for `myopic`."""
+    _require_positive(depth=depth)
+    count, region_at = _regions(_space(env), sets)
+    steps = len(TIMINGS) * count
+    if (digits := depth * math.log10(steps)) > _MOST_DIGITS:
+        raise _too_many(digits)
+
+    def goal_at(index: int) -> Goal:
+        items, index = [], index + 1
+        while index:  # Bijective numeration: each digit is a sub-goal.
+            index, digit = divmod(index - 1, steps)
+            items.append(Step(TIMINGS[digit % len(TIMINGS)], region_at(digit // len(TIMINGS))))
+        return Sequential(tuple(reversed(items)))
+
+    return Family((steps ** (depth + 1) - steps) // (steps - 1), goal_at, sample, seed)
+
+
+def theorem1(env: CMP | Space, depth: int = 11, *, sample: int | None = None, seed: int = 0) -> Family:
+    """The goals of Theorem 1's proof at this depth: for every transition, at most k hits against more, for every k."""
+    space, rounds = _space(env), attempts_within(depth)
+    openings = markers(space)
+
+    def goal_at(index: int) -> Goal:
+        transition, hits = divmod(index, rounds)
+        pair, target = divmod(transition, len(space.states))
+        return Comparisons(space, rows_of([pair], target, target + 1, False, hits, rounds), openings[[pair]])[0]
+
+    return Family(len(openings) * len(space.states) * rounds, goal_at, sample, seed)
+
+
+def random(env: CMP | Space, count: int = 100, depth: int = 4, *, seed: int = 0) -> Family:
+    """Composite goals of one to three branches, with depths spread evenly from 1 to `depth`."""
+    _require_positive(count=count, depth=depth)
+    FAMILY_GOALS.check(max(count, depth), "goals or sub-goals")
+    return Family(count, lambda index: random_goal(_space(env), 1 + index % depth, Random(f"{seed} {index}")))
+
+
+def random_goal(space: Space, depth: int, rng: Random) -> Goal:
+    lengths = [depth, *(rng.randint(1, depth) for _ in range(rng.randrange(3)))]
+    return any_of(Sequential(tuple(random_step(space, rng) for _ in range(length))) for length in lengths)
+
+
+def random_step(space: Space, rng: Random) -> Step:
+    def some(names: Sequence[str]) -> tuple[str, ...]:
+        count = min(rng.choice([1, 1, 2, 3]), max(1, len(names) - 1))
+        return tuple(names[index] for index in sorted(rng.sample(range(len(names)), count)))
+
+    timing, kind = rng.choice([*TIMINGS, "X", "F"]), rng.random()
+    if kind < (0.1 if timing else 0.8):
+        return Step(timing, Member("a", (rng.choice(space.actions),)))
+    if kind < 0.3:
+        state = rng.randrange(len(space.states))
+        action = rng.choice(space.available(state))
+        return Step(timing, Member("s", (space.states[state],)) & Member("a", (space.actions[action],)))
+    states = Member("s", some(space.states))
+    return Step(timing, ~states if kind > 0.85 else states)

@@ -1,0 +1,115 @@
+"""Built-in agents that work out a whole policy for each goal they are given."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+import numpy as np
+
+from ..environments import CMP
+from ..environments.sampling import estimated_model
+from ..ltl import Goal, parse
+from ..ltl.errors import WorldprobeError
+from ..solver import Policy, Solution
+from ..solver.attempts import first_good_enough
+from ..solver.solution import PRECISION, check_precision
+from .comparisons import Comparisons
+
+_REMEMBERED_GOALS = 4
+
+
+class Planner(ABC):
+    def __init__(self, model: CMP, *settings: object) -> None:
+        if not isinstance(model, CMP):
+            raise WorldprobeError(f"{type(self).__name__} needs a CMP, not {type(model).__name__}")
+        self.model, self._settings = model, settings
+        self._recent: list[tuple[Goal | str, Policy]] = []
+
+    @abstractmethod
+    def _plan(self, goal: Goal) -> Policy: ...
+
+    def policy(self, goal: Goal | str) -> Policy:
+        for known, policy in self._recent:
+            if known is goal or known == goal:
+                return policy
+        policy = self._plan(parse(goal))
+        self._recent = [(goal, policy), *self._recent][:_REMEMBERED_GOALS]
+        return policy
+
+    def act(self, goal: Goal | str, memory: Hashable, state: int) -> int:
+        policy = self.policy(goal)
+        return policy.act(policy.goal, memory, state)
+
+    def remember(self, goal: Goal | str, memory: Hashable, state: int, action: int) -> Hashable:
+        policy = self.policy(goal)
+        return policy.remember(policy.goal, memory, state, action)
+
+    @property
+    def fingerprint(self) -> str:
+        return f"{self.model.fingerprint}{self._settings}"
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_recent": []}
+
+
+class Optimal(Planner):
+    """Maximises the probability of each goal in its `model`."""
+
+    delta = 0.0
+
+    def __init__(self, env: CMP, *, precision: float = PRECISION) -> None:
+        check_precision(precision)
+        super().__init__(env, precision, self.delta)
+        self.precision = precision
+
+    def _plan(self, goal: Goal) -> Policy:
+        return self.policy_from(Solution(self.model, goal, self.precision))
+
+    def policy_from(self, solution: Solution) -> Policy:
+        return solution.policy
+
+    def policy(self, goal: Goal | str) -> Policy:
+        """Restated, to say that it still speaks for the `act` below."""
+        return super().policy(goal)
+
+    def act(self, goal: Goal | str, memory: Hashable, state: int) -> int:
+        # Extraction wants only first actions, and a goal made of attempts gives those without a policy.
+        if memory is None and (attempts := Solution(self.model, parse(goal), self.precision).attempts):
+            choices = self.model.space.choices(state)
+            [best] = first_good_enough(
+                np.array([0, len(choices)], np.int32), attempts.choice_values(choices), self.delta
+            )
+            return self.model.space.choice_action.item(choices[best])
+        return super().act(goal, memory, state)
+
+    def act_batch(self, goals: Sequence[Goal], states: Sequence[int]) -> Any:
+        if isinstance(goals, Comparisons) and goals.space == self.model.space and np.array_equal(states, goals.starts):
+            return goals.best_first_actions(self.model, self.delta)
+        return [self.act(goal, None, state) for goal, state in zip(goals, states, strict=True)]
+
+
+class Bounded(Optimal):
+    """Spends its slack once: it opens with the lowest-numbered action worth (1 − delta) of the best, then is optimal."""
+
+    def __init__(self, env: CMP, delta: float, *, precision: float = PRECISION) -> None:
+        check_delta(delta)
+        self.delta = float(delta)
+        super().__init__(env, precision=precision)
+
+    def policy_from(self, solution: Solution) -> Policy:
+        first_choices = solution.first_choices(self.delta)
+        if solution.attempts:
+            return solution.attempts.policy(first_choices)
+        return solution.policy.opening_with(first_choices)
+
+
+class Learned(Optimal):
+    """The paper's agent. It estimates `model` from one run of `samples` random actions, and plans on that."""
+
+    def __init__(self, env: CMP, samples: int = 2_000, seed: int = 0, *, precision: float = PRECISION) -> None:
+        super().__init__(estimated_model(env, samples, seed), precision=precision)
+
+
+def check_delta(delta: float) -> None:
+    if not isinstance(delta, int | float | np.number) or not 0 <= delta <= 1:
+        raise WorldprobeError(f"delta must be a number from 0 to 1, not {delta!r}")

@@ -1,0 +1,123 @@
+"""Agents and goal families from the short texts that name them, such as `learned:samples=2000,seed=1`."""
+
+import hashlib
+import importlib
+import inspect
+import runpy
+import sys
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, TypeVar
+
+from ..environments import CMP
+from ..ltl.errors import AgentError, WorldprobeError, suggest
+from ..ltl.files import read_bytes
+from ..solver import load_policy
+from . import families
+from .adapters import AutomatonAgent, HistoryAgent, StateAgent
+from .external import ExternalAgent
+from .myopic import Myopic
+from .planners import Bounded, Learned, Optimal
+from .protocol import SOURCE_DIGEST, Agent, require_agent
+from .qlearner import QLearner
+
+T = TypeVar("T")
+
+_AGENTS: dict[str, Callable[..., Agent]] = {
+    "optimal": Optimal,
+    "learned": Learned,
+    "myopic": Myopic,
+    "bounded": Bounded,
+    "qlearner": QLearner,
+}
+_FAMILIES: dict[str, Callable[..., families.Family]] = {
+    "myopic": families.myopic,
+    "sequential": families.sequential,
+    "theorem1": families.theorem1,
+    "random": families.random,
+}
+
+
+def load_family(spec: str, env: CMP) -> families.Family:
+    return _build(spec, _FAMILIES, "family", env)
+
+
+def load_agent(spec: str, env: CMP) -> Agent:
+    """A built-in, `path.py:name`, `module:name`, a saved policy or `exec:COMMAND`."""
+    kind, _, rest = spec.partition(":")
+    if kind == "exec":
+        return ExternalAgent(env, rest)
+    if spec.lower().endswith(".json"):
+        return load_policy(spec, env)
+    if spec.endswith(".py"):
+        raise AgentError(f"say which object in the file is the agent: {spec}:name")
+    source, _, name = spec.rpartition(":")
+    if kind.lower() in _AGENTS or not source or "=" in name:
+        return _build(spec, _AGENTS, "agent", env)
+    try:
+        members = _members(source)
+        if name not in members:
+            raise AgentError(f"{source} has no `{name}`; {suggest(name, [key for key in members if key[0] != '_'])}")
+        agent = _as_agent(members[name], env)
+    except WorldprobeError:
+        raise
+    except (Exception, SystemExit) as error:
+        raise AgentError(f"loading {spec} raised {type(error).__name__}: {error}") from error
+    code = read_bytes(members["__file__"]) if members.get("__file__") else source.encode()
+    with suppress(AttributeError):  # An object that takes no new attribute must bring its own fingerprint.
+        object.__setattr__(agent, SOURCE_DIGEST, f"{name}:{hashlib.sha256(code).hexdigest()}")
+    return agent
+
+
+def _members(source: str) -> Mapping[str, Any]:
+    """A file is run, not imported, so that its classes travel by value to workers that do not have it."""
+    is_file = source.endswith(".py")
+    if is_file:
+        read_bytes(source)
+    folder = str(Path(source).resolve().parent if is_file else Path.cwd())
+    if folder not in sys.path:
+        sys.path.append(folder)
+    return runpy.run_path(source, run_name="worldprobe_agent") if is_file else vars(importlib.import_module(source))
+
+
+def _as_agent(thing: Any, env: CMP) -> Agent:
+    """An agent as it is; a function by the names of its parameters; a class or factory called with `env` or `space`."""
+    if callable(thing) and (isinstance(thing, type) or not isinstance(thing, Agent)):
+        parameters = inspect.signature(thing).parameters
+        needed = [name for name, parameter in parameters.items() if parameter.default is parameter.empty]
+        needed = [name for name in needed if parameters[name].kind <= inspect.Parameter.POSITIONAL_OR_KEYWORD]
+        if needed in (["state", "goal"], ["history", "goal"]):
+            return StateAgent(thing) if needed[0] == "state" else HistoryAgent(thing)
+        if needed == ["state", "q", "goal"]:
+            return AutomatonAgent(env, thing)
+        if len(needed) > 1:
+            raise AgentError(
+                f"cannot tell what kind of agent takes ({', '.join(needed)}); "
+                "name the parameters (state, goal), (history, goal) or (state, q, goal)"
+            )
+        thing = thing(*[env.space if name == "space" else env for name in needed])
+    require_agent(thing)
+    agent: Agent = thing
+    return agent
+
+
+def _build(spec: str, makers: Mapping[str, Callable[..., T]], kind: str, env: CMP) -> T:
+    name, _, listed = spec.partition(":")
+    if (make := makers.get(name := name.strip().lower())) is None:
+        raise WorldprobeError(f"unknown {kind} `{name}`; {suggest(name, makers)}")
+    parameters = dict(list(inspect.signature(make).parameters.items())[1:])
+    settings: dict[str, object] = {}
+    for setting in filter(str.strip, listed.split(",")):
+        key, _, text = (part.strip() for part in setting.partition("="))
+        if key not in parameters:
+            raise WorldprobeError(f"the {kind} `{name}` has no setting `{key}`; {suggest(key, parameters)}")
+        convert = parameters[key].annotation if parameters[key].annotation in (float, str) else int
+        try:
+            settings[key] = convert(text)
+        except ValueError:
+            raise WorldprobeError(f"in `{spec}`, {key} must be {'a whole' if convert is int else 'a'} number") from None
+    for key, parameter in parameters.items():
+        if parameter.default is parameter.empty and key not in settings:
+            raise WorldprobeError(f"the {kind} `{name}` needs a setting: {name}:{key}=…")
+    return make(env, **settings)

@@ -1,0 +1,122 @@
+"""Arguments that several commands share."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+if TYPE_CHECKING:
+    from ..environments import CMP
+    from ..ltl import Goal
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+
+def _together(*decorators: Callable[[Any], Any]) -> Callable[[Command], Command]:
+    def apply(command: Command) -> Command:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return apply
+
+
+class OutputFile(click.Path):
+    """Checked before the work starts, so that a long run is not lost to a typing mistake."""
+
+    def __init__(self, *suffixes: str) -> None:
+        super().__init__(dir_okay=False, writable=True, path_type=Path)
+        self._suffixes = suffixes
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        path = Path(os.fsdecode(super().convert(value, param, ctx)))
+        if not path.name.lower().endswith(self._suffixes):
+            self.fail(f"{path} must end in {' or '.join(self._suffixes)}", param, ctx)
+        if not os.access(path.parent, os.W_OK):
+            self.fail(f"the folder {path.parent} does not exist or cannot be written", param, ctx)
+        return path
+
+
+def protect(out: Path | None, *inputs: str | Path | None) -> None:
+    if out and any(source and Path(source).resolve() == out.resolve() for source in inputs):
+        raise click.UsageError(f"{out} is one of this command's inputs, and writing to it would destroy it")
+
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON instead of tables.")
+precision_option = click.option("--precision", default=1e-6, help="The solver's guaranteed relative error.")
+model_options = _together(
+    click.option("--constants", metavar="N=3,K=2", help="Constants of a PRISM or JANI model."),
+    click.option("--episodes", type=click.Choice(["stop", "restart"]), help="What follows a Gymnasium episode."),
+)
+goal_options = _together(
+    click.argument("texts", metavar="[GOAL]...", nargs=-1),
+    click.option("-F", "--file", "files", multiple=True, metavar="FILE", help="A goal file or HOA file; - for stdin."),
+)
+agent_options = _together(
+    click.option(
+        "--agent",
+        "agent_spec",
+        required=True,
+        metavar="AGENT",
+        help="optimal, myopic, bounded:delta=D, learned:samples=N,seed=S, qlearner:episodes=N, "
+        "path.py:name, module:name, a saved policy, or exec:COMMAND.",
+    ),
+    click.option("--timeout", default=60.0, help="Seconds that the agent has for one answer."),
+)
+
+
+def run_options(jobs: int = 1) -> Callable[[Command], Command]:
+    return _together(
+        click.option("-j", "--jobs", default=jobs, type=click.IntRange(1, 1024), help="Worker processes."),
+        click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask scheduler."),
+        click.option("--resume", type=OutputFile(""), help="Keep finished work in this file, and reuse it."),
+    )
+
+
+@contextmanager
+def running(jobs: int, scheduler: str | None, resume: Path | None) -> Iterator[dict[str, Any]]:
+    """The library's keyword arguments for a long run."""
+    if scheduler is None:
+        yield {"jobs": jobs, "resume": resume}
+        return
+    from ..agents.workers import dask_executor
+
+    with dask_executor(scheduler) as (executor, threads):
+        yield {"jobs": min(threads, 1024), "executor": executor, "resume": resume}
+
+
+def read_goal(text: str) -> tuple[str, Goal]:
+    """A goal typed as an argument, or the automaton in the .hoa file that it names."""
+    from ..ltl import HoaGoal, parse
+    from ..ltl.files import read_text
+
+    return (Path(text).name, HoaGoal(read_text(text))) if text.lower().endswith(".hoa") else ("", parse(text))
+
+
+def read_goals(texts: tuple[str, ...], files: tuple[str, ...], env: CMP) -> list[tuple[str, Goal]]:
+    """All goals, with their names. Every name in them is looked up now, not hours into a run."""
+    from ..automata import regions_of
+    from ..ltl import load_goals, parse_goals
+    from ..ltl.errors import GoalError
+    from ..ltl.files import decoded
+
+    goals = [("", *read_goal(text)) for text in texts]
+    for file in files:
+        found = parse_goals(decoded(sys.stdin.buffer.read()), "stdin") if file == "-" else load_goals(file)
+        goals += [(f"{file}, {name}: ", name, goal) for name, goal in found.items()]
+    known: set[Goal] = set()
+    for place, _, goal in goals:
+        try:
+            for region in regions_of(goal):
+                if region not in known:
+                    env.space.select(region)
+                    known.add(region)
+        except GoalError as error:
+            raise GoalError(f"{place}{error}") from None
+    return [(name, goal) for _, name, goal in goals]

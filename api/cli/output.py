@@ -1,0 +1,69 @@
+"""Results go to standard output, and everything else to standard error."""
+
+from __future__ import annotations
+
+import json
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, redirect_stdout
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+if TYPE_CHECKING:
+    from ..drawing import Table
+    from ..drawing.plots import Picture
+
+DONE, VIOLATED, BAD_INPUT, UNDECIDED = range(4)
+EXIT_CODES = {"holds": DONE, "violated": VIOLATED, "unknown": UNDECIDED}
+PICTURES = ".png", ".svg", ".pdf"
+
+
+def show(*parts: str | Table) -> None:
+    """Paragraphs and tables, with a blank line between them."""
+    from ..drawing.tables import printable
+
+    for index, part in enumerate(parts):
+        if index:
+            click.echo()
+        click.echo(printable(part) if isinstance(part, str) else part.to_text())
+
+
+def show_json(data: Any) -> None:
+    click.echo(json.dumps(data, allow_nan=False))
+
+
+def tell(message: str) -> None:
+    click.echo(message, err=True)
+
+
+@contextmanager
+def working(description: str, total: int | None) -> Iterator[Callable[[int], None]]:
+    """Shows progress on a terminal, and keeps whatever an agent prints out of the results."""
+    with redirect_stdout(sys.stderr):
+        if not sys.stderr.isatty():
+            yield lambda _: None
+            return
+        from rich.console import Console
+        from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn, TimeRemainingColumn
+
+        columns = description, BarColumn(), MofNCompleteColumn(), TimeElapsedColumn(), TimeRemainingColumn()
+        with Progress(*columns, console=Console(stderr=True), transient=True) as progress:
+            task = progress.add_task(description, total=total)
+            yield lambda steps: progress.advance(task, steps)
+
+
+def save_picture(picture: Picture, path: Path) -> None:
+    from ..ltl.files import replacing
+
+    with replacing(path) as temporary:
+        picture.savefig(temporary)
+    tell(f"Wrote {path}")
+
+
+def save_partial(result: Any, out: Path | None) -> None:
+    """Beside the file that was asked for, which may hold a whole result from an earlier run."""
+    if out:
+        result.save(path := out.with_suffix(f".partial{out.suffix}"))
+        tell(f"Wrote the results so far to {path}")
