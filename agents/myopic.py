@@ -4,7 +4,7 @@ import numpy as np
 
 from ..automata.automaton import REJECTING
 from ..environments.compiled import Floats, Indices, kernel
-from ..environments.graph import Graph
+from ..environments.graph import Graph, span
 from ..ltl import Goal
 from ..solver import Policy, Product
 from ..solver.attempts import TIE
@@ -41,17 +41,22 @@ def _greedy(graph: Graph, letter: Indices, successor: Indices, nearness: Floats)
     choice_start, edge_start, target, probability = graph
     shape = len(successor), len(choice_start) - 1
     prospect, chosen = np.zeros(shape, np.float64), np.empty(shape, np.int32)
+    is_even = np.ones(shape[0], np.bool_)
     for q in range(shape[0]):
         for state in range(shape[1]):
-            for choice in range(choice_start[state], choice_start[state + 1]):
+            for choice in span(choice_start, state):
                 prospect[q, state] = max(prospect[q, state], nearness[successor[q, letter[choice]]])
+            is_even[q] &= prospect[q, state] == prospect[q, 0]
     for q in range(shape[0]):
         for state in range(shape[1]):
             best = -1.0
-            for choice in range(choice_start[state], choice_start[state + 1]):
+            for choice in span(choice_start, state):
                 after, worth = successor[q, letter[choice]], 0.0
-                for edge in range(edge_start[choice], edge_start[choice + 1]):
-                    worth += probability[edge] * prospect[after, target[edge]]
+                if is_even[after]:
+                    worth = prospect[after, 0]
+                else:
+                    for edge in span(edge_start, choice):
+                        worth += probability[edge] * prospect[after, np.uint32(target[edge])]
                 if worth * (1 - TIE) > best:
                     best, chosen[q, state] = worth, choice
     return chosen

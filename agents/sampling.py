@@ -76,6 +76,6 @@ class Sampler:
             low = max(0.0, float(betaincinv(lost, runs - lost + 1, tail)) - margin) if lost else 0.0
             high = min(1.0, 1 - float(betaincinv(won, runs - won + 1, tail)) + margin) if won else 1.0
             hopeless = outcomes[None] > runs / 2 and lost / runs <= threshold < 1 - won / runs
-            if (low > threshold or high <= threshold) and abs(lost / runs - threshold) > _CLOSE or hopeless:
+            if ((low > threshold or high <= threshold) and abs(lost / runs - threshold) > _CLOSE) or hopeless:
                 break
         return Estimate(low, high, runs, outcomes[None])

@@ -49,7 +49,8 @@ class CMP(Drawable):
         self.graph, choice_action = checked_rows(self.states, self.actions, transitions, rounding)
         self.labels: dict[str, Indices] = {}
         """The states that carry each label, in increasing order."""
-        communicating = len(components_of(self.graph)[1]) == 2
+        self.components = components_of(self.graph)
+        communicating = len(self.components.starts) == 2
         self.space = Space(
             self.states, self.actions, self.graph.choice_start, choice_action, self.labels, communicating
         )

@@ -9,6 +9,8 @@ from typing import Any, TypeAlias, TypeVar, cast
 import numba
 import numpy as np
 from numba.core import event
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 from numpy.typing import NDArray
 
 Indices: TypeAlias = NDArray[np.int32]
@@ -18,11 +20,19 @@ Mask: TypeAlias = NDArray[np.bool_]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
+class _QuickCache(FunctionCache):  # type: ignore[misc]
+    """numba's cache, except that a hit does not first load all of numba's compiler, which takes a quarter second."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        rtsys.initialize(context)
+        return self._load_overload(signature, context)
+
+
 def kernel(function: Function) -> Function:
     """Compile on first use, and cache beside the source or, if that is read-only, in the user's cache folder."""
     compiled = numba.njit(function, nogil=True, error_model="numpy", no_cfunc_wrapper=True)
     with suppress(RuntimeError):  # No folder can be written, so every process compiles for itself.
-        compiled.enable_caching()
+        compiled._cache = _QuickCache(function)
     return cast(Function, compiled)
 
 
@@ -40,7 +50,10 @@ def leaf(function: Function) -> Function:
 
 @cache
 def _announce() -> None:
-    print("worldprobe: compiling numerical code on first use; later runs skip this.", file=sys.stderr)
+    print(
+        "worldprobe: compiling numerical code on first use (up to half a minute); later runs skip this.",
+        file=sys.stderr,
+    )
 
 
 class _Announcer(event.Listener):  # type: ignore[misc]

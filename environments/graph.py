@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .compiled import Floats, Indices, Mask, kernel, subkernel
+from .compiled import Floats, Indices, Mask, kernel, leaf, subkernel
 
 
 class Graph(NamedTuple):
@@ -24,6 +24,12 @@ class Reverse(NamedTuple):
     owner: Indices
 
 
+@leaf
+def span(starts: Indices, owner: int) -> range:
+    """The range that `owner` owns. Unsigned bounds spare numba its test for negative indices, which doubles speed."""
+    return range(np.uint32(starts[np.uint32(owner)]), np.uint32(starts[np.uint32(owner + 1)]))
+
+
 @kernel
 def reverse_of(graph: Graph) -> Reverse:
     choice_start, edge_start, target, _ = graph
@@ -36,12 +42,19 @@ def reverse_of(graph: Graph) -> Reverse:
     choices = np.empty(len(target), np.int32)
     owner = np.empty(len(edge_start) - 1, np.int32)
     for node in range(nodes):
-        for choice in range(choice_start[node], choice_start[node + 1]):
+        for choice in span(choice_start, node):
             owner[choice] = node
-            for edge in range(edge_start[choice], edge_start[choice + 1]):
+            for edge in span(edge_start, choice):
                 choices[start[target[edge] + 1]] = choice
                 start[target[edge] + 1] += 1
     return Reverse(start[: nodes + 1], choices, owner)
+
+
+class Components(NamedTuple):
+    """Strongly connected components, each after all that it can reach: `order[starts[i] : starts[i + 1]]`."""
+
+    order: Indices
+    starts: Indices
 
 
 UNVISITED = -1
@@ -49,20 +62,22 @@ FINISHED = np.iinfo(np.int32).max
 
 
 @subkernel
-def strong_components(graph: Graph, enabled: Mask, nodes: Indices, visit: Indices) -> tuple[Indices, Indices]:
+def strong_components(graph: Graph, enabled: Mask, nodes: Indices, visit: Indices) -> Components:
     """Tarjan's algorithm on `nodes` and the enabled choices.
 
-    Returns the nodes by component, each component after all that it can reach, and where each component starts.
+    Within a component the nodes are in post-order, so that few edges lead to a later one.
     `visit` is scratch space that holds FINISHED everywhere, before and after, so a call costs only its own nodes.
     """
     choice_start, edge_start, target, _ = graph
     count = len(nodes)
-    order = np.empty(count, np.int32)  # Finished nodes fill it from the left, Tarjan's stack from the right.
+    order = np.empty(
+        count, np.int32
+    )  # Finished nodes fill it from the left, those that wait for their root from the right.
     starts = np.zeros(count + 1, np.int32)
     path = np.empty((count, 4), np.int32)  # The depth-first path: node, choice, edge, lowest visit reached.
     for node in nodes:
         visit[node] = UNVISITED
-    finished = components = depth = 0
+    finished = components = depth = visited = 0
     top = count
     for node in nodes:
         if visit[node] != UNVISITED:
@@ -70,9 +85,8 @@ def strong_components(graph: Graph, enabled: Mask, nodes: Indices, visit: Indice
         choice = edge = lowest = -1
         while True:
             if visit[node] == UNVISITED:
-                visit[node] = lowest = count - top
-                top -= 1
-                order[top] = node
+                visit[node] = lowest = visited
+                visited += 1
                 choice = choice_start[node]
                 edge = edge_start[choice]
             child = -1
@@ -80,7 +94,7 @@ def strong_components(graph: Graph, enabled: Mask, nodes: Indices, visit: Indice
                 end = edge_start[choice + 1]
                 if enabled[choice]:
                     while edge < end:
-                        seen = visit[target[edge]]
+                        seen = visit[np.uint32(target[np.uint32(edge)])]
                         edge += 1
                         if seen == UNVISITED:
                             child = target[edge - 1]
@@ -93,27 +107,41 @@ def strong_components(graph: Graph, enabled: Mask, nodes: Indices, visit: Indice
                 depth += 1
                 node = child
                 continue
+            top -= 1
+            order[top] = node
             if lowest == visit[node]:
-                while count - top > lowest:
-                    member = order[top]
-                    top += 1
-                    visit[member] = FINISHED
-                    order[finished] = member
-                    finished += 1
+                size = 1
+                while top + size < count and visit[order[top + size]] > lowest:
+                    size += 1
+                for offset in range(size // 2):
+                    order[top + offset], order[top + size - 1 - offset] = (
+                        order[top + size - 1 - offset],
+                        order[top + offset],
+                    )
+                for _ in range(size):
+                    order[finished], visit[order[top]] = order[top], FINISHED
+                    finished, top = finished + 1, top + 1
                 components += 1
                 starts[components] = finished
             if depth == 0:
                 break
             depth -= 1
             node, choice, edge, lowest = path[depth, 0], path[depth, 1], path[depth, 2], min(lowest, path[depth, 3])
-    return order, starts[: components + 1]
+    return Components(order, starts[: components + 1])
 
 
 @kernel
-def components_of(graph: Graph) -> tuple[Indices, Indices]:
+def components_of(graph: Graph) -> Components:
     """`strong_components` of a whole graph."""
-    nodes = len(graph.choice_start) - 1
-    everything = np.empty(nodes, np.int32)
+    nodes = undivided(len(graph.choice_start) - 1).order
+    return strong_components(graph, np.ones(len(graph.edge_start) - 1, np.bool_), nodes, nodes.copy())
+
+
+@kernel
+def undivided(nodes: int) -> Components:
+    """Stands in for the components of a graph that has not been searched."""
+    order, starts = np.empty(nodes, np.int32), np.zeros(2, np.int32)
     for node in range(nodes):
-        everything[node] = node
-    return strong_components(graph, np.ones(len(graph.edge_start) - 1, np.bool_), everything, everything.copy())
+        order[node] = node
+    starts[1] = nodes
+    return Components(order, starts)

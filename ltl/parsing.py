@@ -3,11 +3,12 @@
 import json
 import unicodedata
 from functools import cache
-from importlib.resources import files
+from pathlib import Path
 from typing import Any, Literal, cast
 
 from lark import Lark, Token, Transformer, UnexpectedToken
 
+from .. import grammars
 from .errors import GoalError
 from .goals import (
     Constant,
@@ -66,8 +67,11 @@ def parse(text: str | Goal) -> Goal:
 
 @cache
 def _parser() -> Lark:
-    grammar = files("worldprobe.grammars").joinpath("goal.lark").read_text(encoding="utf-8")
-    return Lark(grammar, parser="lalr", lexer=GoalLexer, transformer=_GoalBuilder(), maybe_placeholders=False)
+    grammar = Path(grammars.__file__).with_name("goal.lark")
+    # Not lark's default, a pickle in the shared temporary folder. Where this one cannot be written, lark does without.
+    tables = str(grammar.parent / "__pycache__" / "goal.tables")
+    text, builder = grammar.read_text(encoding="utf-8"), _GoalBuilder()
+    return Lark(text, parser="lalr", lexer=GoalLexer, transformer=builder, maybe_placeholders=False, cache=tables)
 
 
 def _unexpected(error: UnexpectedToken, text: str) -> str:

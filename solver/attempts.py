@@ -19,7 +19,7 @@ import numpy as np
 
 from ..environments import CMP
 from ..environments.compiled import Indices, Mask, kernel, leaf, subkernel
-from ..environments.graph import Graph
+from ..environments.graph import Graph, span
 from ..ltl import Formula, Goal, Group, Member, Sequential, Step
 from ..ltl.meaning import mentions_actions
 from .navigation import navigator_of
@@ -107,7 +107,7 @@ def first_good_enough(choice_start: Indices, values: Wides, delta: float) -> Ind
     result = choice_start[:-1].copy()
     for state in range(len(result)):
         best = ZERO
-        for choice in range(choice_start[state], choice_start[state + 1]):
+        for choice in span(choice_start, state):
             best = values[choice] if exceeds(values[choice], best) else best
         enough = times(best, wide((1 - delta) * (1 - TIE), 0.0))
         while exceeds(enough, values[result[state]]):

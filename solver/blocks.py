@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..environments.compiled import Floats, Indices, Mask, kernel
-from ..environments.graph import FINISHED, UNVISITED, Graph, Reverse
+from ..environments.compiled import Floats, Indices, Mask, kernel, subkernel
+from ..environments.graph import FINISHED, UNVISITED, Graph, Reverse, span
 from .qualitative import Scratch, attract, end_components, head_for
 from .wide import ZERO, Wides, exceeds, over, plus, times, wide
 
@@ -28,7 +28,7 @@ class Block(NamedTuple):
     """A strongly connected part of a layer, with each end component merged into one node and no self-loops.
 
     Every policy leaves it almost surely, so the Bellman operator B has one fixed point: l ≤ B(l) proves that l is a
-    lower bound, and B(u) ≤ u that u is an upper bound. Nodes near the best way out come first.
+    lower bound, and B(u) ≤ u that u is an upper bound.
     """
 
     graph: Graph
@@ -41,6 +41,36 @@ class Block(NamedTuple):
     scale: complex
 
 
+@subkernel
+def _sweeping_order(layer: Layer, members: Indices, scale: complex, scratch: Scratch) -> Indices:
+    """An order in which values flow far in one sweep. It leaves the members' ranks other than FINISHED."""
+    (choice_start, edge_start, target, _), reverse, stay, value, _ = layer
+    rank = scratch.rank
+    for position in range(len(members)):
+        rank[members[position]] = position
+    order = np.empty(len(members), np.int32)
+    seeds = edges = backward = 0
+    for node in members:
+        best = value[node] == scale
+        for choice in span(choice_start, node):
+            if stay[choice]:
+                for edge in span(edge_start, choice):
+                    successor = np.uint32(target[edge])
+                    if rank[successor] == FINISHED:
+                        best |= value[successor] == scale
+                    else:
+                        edges, backward = edges + 1, backward + (rank[successor] > rank[node])
+        if best:
+            order[seeds] = node
+            seeds += 1
+    if 8 * backward < edges:  # Nearly acyclic, as protocols with retries are.
+        return members
+    for node in members:
+        rank[node] = UNVISITED
+    attract(reverse, stay, rank, order, seeds, len(members))
+    return order
+
+
 @kernel
 def block_of(layer: Layer, members: Indices, scale: complex, scratch: Scratch) -> Block:
     """`scale` is the best value outside. `scratch.count` becomes each member's node in the block."""
@@ -49,22 +79,11 @@ def block_of(layer: Layer, members: Indices, scale: complex, scratch: Scratch) -
     rank, number, group, inside = scratch
     end_components(graph, reverse, stay, members, scratch)
 
+    order = _sweeping_order(layer, members, scale, scratch)
+    choices = edges = 0
     for node in members:
-        rank[node] = UNVISITED
-    order = np.empty(len(members), np.int32)
-    seeds = choices = edges = 0
-    for node in members:
-        best = value[node] == scale
-        for choice in range(choice_start[node], choice_start[node + 1]):
-            if stay[choice] and not inside[choice]:
-                choices, edges = choices + 1, edges + edge_start[choice + 1] - edge_start[choice]
-                for edge in range(edge_start[choice], edge_start[choice + 1]):
-                    best |= rank[target[edge]] == FINISHED and value[target[edge]] == scale
-        choices += value[node].real > 0
-        if best:
-            order[seeds] = node
-            seeds += 1
-    attract(reverse, stay, rank, order, seeds, len(members))
+        choices += choice_start[node + 1] - choice_start[node] + 1
+        edges += edge_start[choice_start[node + 1]] - edge_start[choice_start[node]]
 
     # Number the merged nodes in that order, and thread each one's members into a list through `rank`.
     for node in members:
@@ -78,22 +97,22 @@ def block_of(layer: Layer, members: Indices, scale: complex, scratch: Scratch) -
         number[node] = number[leader]
         rank[node], heads[number[node]] = heads[number[node]], node
 
-    new_choice_start, new_edge_start = np.zeros(nodes + 1, np.int32), np.zeros(choices + 1, np.int32)
+    new_choice_start, new_edge_start = np.zeros(nodes + 1, np.int32), np.empty(choices + 1, np.int32)
     new_target, new_probability = np.empty(edges, np.int32), np.empty(edges, np.float64)
-    leak, reward, origin = np.ones(choices, np.float64), np.zeros(choices, np.complex128), np.empty(choices, np.int32)
-    choices = edges = 0
+    leak, reward, origin = np.empty(choices, np.float64), np.empty(choices, np.complex128), np.empty(choices, np.int32)
+    choices = edges = new_edge_start[0] = 0
     for merged in range(nodes):
         node = heads[merged]
         while node >= 0:
             if value[node].real > 0:
-                reward[choices], origin[choices] = over(value[node], scale), ~node
+                leak[choices], reward[choices], origin[choices] = 1.0, over(value[node], scale), ~node
                 choices += 1
                 new_edge_start[choices] = edges
-            for choice in range(choice_start[node], choice_start[node + 1]):
+            for choice in span(choice_start, node):
                 if not stay[choice] or inside[choice]:
                     continue
                 leaving, moving, gain = 0.0, 0.0, ZERO
-                for edge in range(edge_start[choice], edge_start[choice + 1]):
+                for edge in span(edge_start, choice):
                     if rank[target[edge]] == FINISHED:
                         leaving += probability[edge]
                         gain = plus(gain, times(wide(probability[edge], 0.0), value[target[edge]]))
@@ -102,11 +121,10 @@ def block_of(layer: Layer, members: Indices, scale: complex, scratch: Scratch) -
                         new_target[edges], new_probability[edges] = number[target[edge]], probability[edge]
                         edges += 1
                 # A self-loop only delays. Dividing by what is left, not by 1 − loop, avoids a subtraction.
-                for edge in range(new_edge_start[choices], edges):
+                for edge in range(np.uint32(new_edge_start[choices]), np.uint32(edges)):
                     new_probability[edge] /= leaving + moving
                 leak[choices], origin[choices] = leaving / (leaving + moving), choice
-                if leaving > 0:
-                    reward[choices] = over(gain, times(wide(leaving, 0.0), scale))
+                reward[choices] = over(gain, times(wide(leaving, 0.0), scale)) if leaving > 0 else ZERO
                 choices += 1
                 new_edge_start[choices] = edges
             node = rank[node]
@@ -114,10 +132,10 @@ def block_of(layer: Layer, members: Indices, scale: complex, scratch: Scratch) -
     for node in members:
         rank[node] = FINISHED
     return Block(
-        Graph(new_choice_start, new_edge_start, new_target[:edges], new_probability[:edges]),
-        leak,
-        reward,
-        origin,
+        Graph(new_choice_start, new_edge_start[: choices + 1], new_target[:edges], new_probability[:edges]),
+        leak[:choices],
+        reward[:choices],
+        origin[:choices],
         scale,
     )
 

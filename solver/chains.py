@@ -6,7 +6,7 @@ import numpy as np
 
 from ..automata.acceptance import accepts
 from ..environments.compiled import Indices, Mask, kernel
-from ..environments.graph import Graph, components_of, reverse_of
+from ..environments.graph import Graph, components_of, reverse_of, span
 from ..ltl.limits import MODEL_TRANSITIONS
 from .blocks import Layer
 from .layers import SOLVING_SHARE, solve_layer
@@ -29,34 +29,34 @@ class Chain(NamedTuple):
 
 
 @kernel
-def is_decided(tables: Tables, q: int, state: int) -> bool:
-    """Whether the run has lost for good, or the automaton has accepted for good, whatever the agent does next."""
-    decided: bool = tables.is_won[q] | (tables.values[q, state].real == 0)
-    return decided
-
-
-@kernel
 def _follow(tables: Tables, letter: Indices, successor: Indices, choices: Indices, advance: Mask, most: int) -> Chain:
-    _, edge_start, target, probability = tables.graph
+    (_, edge_start, target, probability), automaton_letter, automaton_successor, values, _, _, is_won = tables
     phases, modes, states = choices.shape
     nodes = [np.int64(state) for state in range(states)]  # ((q · modes + mode) · phases + phase) · states + state
-    numbers = {node: np.int32(node) for node in nodes}
+    # Each combination of memories that occurs gets a row of node numbers, so that only nodes need a hash look-up.
+    rows = {np.int64(0): np.arange(states, dtype=np.int32)}
+    latest, numbers = np.int64(0), rows[np.int64(0)]
     taken, new_target = [np.int32(0)][:0], [np.int32(0)][:0]
     while len(taken) < len(nodes) and len(new_target) <= most:
         rest, state = divmod(nodes[len(taken)], states)
         rest, phase = divmod(rest, phases)
         q, mode = divmod(rest, modes)
-        if is_decided(tables, q, state):
+        if is_won[q] or values[q, state].real == 0:
             taken.append(np.int32(-1))
             continue
         choice = choices[phase, mode, state]
         taken.append(choice)
-        rest = tables.successor[q, tables.letter[choice]] * modes + successor[mode, letter[choice]]
-        rest = (rest * phases + (phase + advance[phase, mode, state]) % phases) * states
-        for edge in range(edge_start[choice], edge_start[choice + 1]):
-            new_target.append(numbers.setdefault(rest + target[edge], np.int32(len(nodes))))
-            if new_target[-1] == len(nodes):
-                nodes.append(rest + target[edge])
+        rest = automaton_successor[q, automaton_letter[choice]] * modes + successor[mode, letter[choice]]
+        rest = rest * phases + (phase + advance[phase, mode, state]) % phases
+        if rest != latest:
+            if rest not in rows:
+                rows[rest] = np.full(states, -1, np.int32)
+            latest, numbers = rest, rows[rest]
+        for edge in span(edge_start, choice):
+            if numbers[target[edge]] < 0:
+                numbers[target[edge]] = len(nodes)
+                nodes.append(rest * states + target[edge])
+            new_target.append(numbers[target[edge]])
 
     count, edges = len(taken), len(new_target)
     choice_start, new_edge_start = np.zeros(count + 1, np.int32), np.zeros(count + 1, np.int32)

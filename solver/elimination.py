@@ -8,11 +8,13 @@ from heapq import heapify, heappop, heappush
 
 import numpy as np
 
-from ..environments.compiled import Indices, kernel, leaf
+from ..environments.compiled import Indices, kernel, leaf, subkernel
+from ..environments.graph import span
 from .blocks import Block
 from .wide import ZERO, Wides, over, plus, times, wide
 
 _START, _LENGTH, _ROOM = range(3)
+_NODE_BITS = 2**31 - 1
 
 
 @leaf
@@ -28,6 +30,19 @@ def _append(spans: Indices, keys: Indices, weights: Wides, used: int, owner: int
     keys[start + length], weights[start + length] = key, weight
     spans[owner, _LENGTH] += 1
     return used
+
+
+@leaf
+def _priority(spans: Indices, mentions: Indices, node: int) -> int:
+    """How many entries removing the node can add, above the node's own number."""
+    return int(min(np.int64(mentions[node]) * spans[node, _LENGTH], _NODE_BITS)) << 31 | node
+
+
+@subkernel
+def _requeue(heap: list[int], queued: list[int], priority: int) -> None:
+    if priority < queued[priority & _NODE_BITS]:
+        queued[priority & _NODE_BITS] = priority
+        heappush(heap, priority)
 
 
 @kernel
@@ -48,7 +63,7 @@ def eliminate(block: Block, policy: Indices, bonus: Wides, budget: int, pool: in
         choice = policy[node]
         leak[node] = wide(block.leak[choice], 0.0)
         value[node] = plus(times(leak[node], block.reward[choice]), bonus[node])
-        for edge in range(edge_start[choice], edge_start[choice + 1]):
+        for edge in span(edge_start, choice):
             if used + 4 * nodes + 4 > pool:
                 return failed
             successor, weight = np.int64(target[edge]), wide(probability[edge], 0.0)
@@ -62,21 +77,27 @@ def eliminate(block: Block, policy: Indices, bonus: Wides, budget: int, pool: in
             mentions[successor] += 1
 
     # Markowitz's order: next is the node whose removal can add the fewest entries.
-    heap = [(np.int64(mentions[node]) * spans[node, _LENGTH], node) for node in range(nodes)]
+    heap = [_priority(spans, mentions, node) for node in range(nodes)]
+    queued = heap.copy()
     heapify(heap)
     order, gone, done = np.empty(nodes, np.int32), np.zeros(nodes, np.bool_), 0
     while done < nodes:
-        cost, pivot = heappop(heap)
-        if gone[pivot] or cost != np.int64(mentions[pivot]) * spans[pivot, _LENGTH]:
+        priority = heappop(heap)
+        pivot = priority & _NODE_BITS
+        if gone[pivot] or priority != queued[pivot]:
+            continue
+        queued[pivot] = _priority(spans, mentions, pivot)
+        if queued[pivot] > priority:  # A node is queued again at once only if it got cheaper.
+            heappush(heap, queued[pivot])
             continue
         gone[pivot], order[done] = True, pivot
         done += 1
         first, last = spans[pivot, _START], spans[pivot, _START] + spans[pivot, _LENGTH]
         total = leak[pivot]
-        for at in range(first, last):
+        for at in range(np.uint32(first), np.uint32(last)):
             total = plus(total, weights[at])
         leak[pivot], value[pivot] = over(leak[pivot], total), over(value[pivot], total)
-        for at in range(first, last):
+        for at in range(np.uint32(first), np.uint32(last)):
             weights[at] = over(weights[at], total)
             mentions[keys[at]] -= 1
         for entry in range(spans[nodes + pivot, _LENGTH]):
@@ -95,7 +116,7 @@ def eliminate(block: Block, policy: Indices, bonus: Wides, budget: int, pool: in
                 plus(leak[row], times(share, leak[pivot])),
                 plus(value[row], times(share, value[pivot])),
             )
-            for at in range(first, last):
+            for at in range(np.uint32(first), np.uint32(last)):
                 successor, weight = np.int64(keys[at]), times(share, weights[at])
                 known = spans[row, _START] + offset_of[successor]
                 if offset_of[successor] < length - 1 and keys[known] == successor:
@@ -106,9 +127,9 @@ def eliminate(block: Block, policy: Indices, bonus: Wides, budget: int, pool: in
                     used = _append(spans, keys, weights, used, row, successor, weight)
                     used = _append(spans, keys, weights, used, nodes + successor, row, weight)
                     mentions[successor] += 1
-            heappush(heap, (np.int64(mentions[row]) * spans[row, _LENGTH], row))
-        for at in range(first, last):
-            heappush(heap, (np.int64(mentions[keys[at]]) * spans[keys[at], _LENGTH], np.int64(keys[at])))
+            _requeue(heap, queued, _priority(spans, mentions, row))
+        for at in range(np.uint32(first), np.uint32(last)):
+            _requeue(heap, queued, _priority(spans, mentions, np.int64(keys[at])))
 
     for position in range(nodes - 1, -1, -1):
         node, later = order[position], ZERO

@@ -3,33 +3,53 @@
 "The change is small" proves nothing, so it only decides when to try the proof.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from ..environments.compiled import Floats, Indices, kernel, leaf
+from ..environments.graph import Graph, span
 from .blocks import Block
+from .leaps import backup, leap
 from .wide import Wides, at_depth, wide
 
 ULP = 2.0**-52
 _SMALLEST = 1e-280
 """Below this share of the block's scale, floats are no longer to be trusted."""
 
-PROVED, UNFINISHED, STALLED = range(3)
+_FIRST_LEAP = 5
+
+PROVED, UNFINISHED, STALLED, UNDERFLOWED = range(4)
+
+
+class Iterate(NamedTuple):
+    """Where value iteration stands. lower ≤ B_policy(lower) holds exactly, so the policy attains `lower`."""
+
+    lower: Floats
+    policy: Indices
+    prolonged: Floats
+    """The value summed over all steps of the policy's run. Its ratio to `lower` is the run's duration."""
+    result: Wides
+    """`lower`, once it is proved to be near the optimum."""
+
+
+@kernel
+def first_iterate(block: Block) -> Iterate:
+    policy = block.graph.choice_start[:-1].copy()
+    nodes = len(policy)
+    return Iterate(np.zeros(nodes, np.float64), policy, np.zeros(nodes, np.float64), np.zeros(nodes, np.complex128))
 
 
 @leaf
-def _sweep(block: Block, gain: Floats, shrink: float, lower: Floats, policy: Indices) -> float:
-    """One Gauss-Seidel sweep. Returns the largest relative change.
-
-    `shrink` rounds down, so lower ≤ B_policy(lower) holds exactly, and therefore the policy attains `lower`.
-    """
-    choice_start, edge_start, target, probability = block.graph
+def _improve(block: Block, gain: Floats, shrink: float, current: Iterate) -> float:
+    """One Gauss-Seidel sweep, rounded down by `shrink`. Returns the largest relative change."""
+    choice_start = block.graph.choice_start
+    lower, policy, _, _ = current
     change = 0.0
     for node in range(len(lower)):
         best, argument = 0.0, 0
-        for choice in range(choice_start[node], choice_start[node + 1]):
-            total = gain[choice]
-            for edge in range(edge_start[choice], edge_start[choice + 1]):
-                total += probability[edge] * lower[target[edge]]
+        for choice in span(choice_start, node):
+            total = backup(block.graph, choice, gain[choice], lower)
             if total > best:
                 best, argument = total, choice
         best *= shrink
@@ -38,6 +58,38 @@ def _sweep(block: Block, gain: Floats, shrink: float, lower: Floats, policy: Ind
                 change = (best - lower[node]) / best
             lower[node], policy[node] = best, argument
     return change
+
+
+@leaf
+def _gather(block: Block, gain: Floats, policy: Indices, rows: Graph, own_gain: Floats) -> None:
+    """Copy the policy's choices next to each other, where sweeps read them several times faster."""
+    _, edge_start, target, probability = block.graph
+    _, own_start, own_target, own_probability = rows
+    edges = own_start[0] = 0
+    for node in range(len(policy)):
+        for edge in span(edge_start, policy[node]):
+            own_target[np.uint32(edges)], own_probability[np.uint32(edges)] = target[edge], probability[edge]
+            edges += 1
+        own_start[node + 1], own_gain[node] = edges, gain[policy[node]]
+
+
+@leaf
+def _follow(rows: Graph, gain: Floats, shrink: float, current: Iterate) -> float:
+    """One sweep with the policy fixed. Returns the longest duration."""
+    _, edge_start, target, probability = rows
+    lower, _, prolonged, _ = current
+    duration = 1.0
+    for node in range(len(lower)):
+        total, later = gain[node], 0.0
+        for edge in span(edge_start, node):
+            total += probability[edge] * lower[np.uint32(target[edge])]
+            later += probability[edge] * prolonged[np.uint32(target[edge])]
+        if total > _SMALLEST * ULP:
+            lower[node] = total = max(lower[node], total * shrink)
+            prolonged[node] = total + later
+            if total + later > duration * total:
+                duration = 1 + later / total
+    return duration
 
 
 @kernel
@@ -52,11 +104,11 @@ def prove_upper(block: Block, lower: Wides, upper: Wides, tolerance: float, over
         raised = False
         for node in range(len(upper)):
             bound, depth = upper[node].real, upper[node].imag
-            for choice in range(choice_start[node], choice_start[node + 1]):
+            for choice in span(choice_start, node):
                 highest = at_depth(block.reward[choice], depth) if block.leak[choice] > 0 else 0.0
                 excess = block.leak[choice] * (highest - bound)
-                for edge in range(edge_start[choice], edge_start[choice + 1]):
-                    successor = at_depth(upper[target[edge]], depth)
+                for edge in span(edge_start, choice):
+                    successor = at_depth(upper[np.uint32(target[edge])], depth)
                     excess += probability[edge] * (successor - bound)
                     highest = max(highest, successor)
                 if not excess <= 0:
@@ -70,33 +122,53 @@ def prove_upper(block: Block, lower: Wides, upper: Wides, tolerance: float, over
 
 
 @kernel
-def iterate(block: Block, lower: Floats, policy: Indices, result: Wides, tolerance: float, sweeps: int) -> int:
-    """Improve `lower` and `policy` for at most `sweeps` sweeps. If PROVED, `result` is right within `tolerance`."""
-    edge_start = block.graph.edge_start
+def iterate(block: Block, current: Iterate, tolerance: float, first: int, last: int) -> int:
+    """Do the rounds from `first` up to `last`, or fewer if the result is PROVED right within `tolerance`.
+
+    A round is one sweep over all choices, and several over the policy's alone, which cost a fraction.
+    The candidate upper bound is the value with a small bonus for every step. It exceeds its own backup by that bonus,
+    which is room for the change still going on.
+    """
+    choice_start, edge_start, target, _ = block.graph
+    lower, policy, prolonged, result = current
     gain, widest = np.empty(len(block.leak), np.float64), 0
     for choice in range(len(gain)):
         gain[choice] = block.leak[choice] * at_depth(block.reward[choice], 0.0)
         widest = max(widest, edge_start[choice + 1] - edge_start[choice])
-    shrink = 1 - (widest + 3) * ULP
-    earlier, earlier_sweep, next_attempt = 1.0, -1, 0
-    for sweep in range(sweeps):
-        change = _sweep(block, gain, shrink, lower, policy)
-        if change > tolerance / 4:
-            if change < earlier / 8 or sweep == 0:
-                earlier, earlier_sweep = change, sweep
-            continue
-        # Changes fall geometrically, by `rate` a sweep, so about change / (1 − rate) is still to come.
-        rate = (change / earlier) ** (1 / (sweep - earlier_sweep))
-        if change > 0 and (sweep < next_attempt or change > tolerance / 4 * max(1 - rate, 1 / 64)):
+    shrink, own_gain = 1 - (widest + 3) * ULP, np.empty(len(lower), np.float64)
+    room = min(len(target), widest * len(lower))
+    rows = Graph(choice_start, np.empty(len(lower) + 1, np.int32), np.empty(room, np.int32), np.empty(room, np.float64))
+    # On a large block with choices a leap is dear, and wasted if the policy then changes. Sweeps serve it better.
+    leaps_pay = len(lower) < 1_000 or len(gain) == len(lower)
+    slow, spread, most_sweeps = (0.5, 1.0, 2) if leaps_pay else (0.9, 0.2, 8)
+    next_leap, next_attempt, change, duration = first + _FIRST_LEAP, 0, 1.0, 1.0
+    for done in range(first, last):
+        earlier, change = change, _improve(block, gain, shrink, current)
+        _gather(block, gain, policy, rows, own_gain)
+        # A large change means that values are still spreading, and a falling one that they will soon settle.
+        sweeps = min(2 + 2 * done, most_sweeps)
+        if done >= next_leap and earlier * slow < change < spread / done:
+            leapt = leap(rows, own_gain, shrink, lower, prolonged, 40 + 2 * done)
+            next_leap = done + (1 + done // 4 if leapt else 3 * done)
+            sweeps = 1 if leapt else sweeps
+        for _ in range(sweeps):
+            duration = _follow(rows, own_gain, shrink, current)
+        bonus = tolerance / 2 / duration
+        # The sweeps since `change` was measured have cut it about as much as the last round did.
+        if change > 0 and (change * min(1.0, change / earlier) > bonus / 4 or done < next_attempt):
             continue
         upper = result.copy()
         for node in range(len(lower)):
             if lower[node] < _SMALLEST:
-                return STALLED
-            result[node], upper[node] = wide(lower[node], 0.0), wide(min(1.0, lower[node] * (1 + tolerance / 2)), 0.0)
-        if prove_upper(block, result, upper, tolerance, 2 * change + 4 * ULP, 20 + sweep // 4):
+                return UNDERFLOWED
+            is_top = (
+                lower[node] * (1 + tolerance / 2) >= 1
+            )  # Nothing exceeds the best way out, and flat is easy to prove.
+            result[node] = wide(lower[node], 0.0)
+            upper[node] = wide(1.0 if is_top else min(1.0, lower[node] + bonus * prolonged[node]), 0.0)
+        if prove_upper(block, result, upper, tolerance, bonus / 2 + 2 * ULP, 30 + 8 * done):
             return PROVED
         if change == 0:
             return STALLED
-        next_attempt = sweep + 4 + sweep // 2
+        next_attempt = 2 + 2 * done
     return UNFINISHED

@@ -5,43 +5,52 @@ from contextlib import suppress
 import numpy as np
 
 from ..environments.compiled import Indices
+from ..environments.graph import Components, undivided
 from ..ltl.errors import PrecisionError
 from .blocks import Block, Layer, block_of, write_back
 from .improvement import OverBudget, PolicyIteration
-from .iteration import PROVED, UNFINISHED, iterate
+from .iteration import PROVED, STALLED, UNFINISHED, first_iterate, iterate
 from .merging import merged_layer, plateaus
 from .qualitative import new_scratch
 from .rational import solve_exactly
-from .settling import QUICK_NODES, QUICK_SWEEPS, arrange, settle, tolerance_per_node
+from .settling import QUICK_NODES, QUICK_ROUNDS, arrange, settle, settle_nodes, tolerance_per_node
 from .wide import Wides, logarithms
 
 SOLVING_SHARE = 1 / 4
 """The share of the precision that iteration may use. Another quarter is for rounding, so that the ratio of two
 values is still within the precision."""
 
-_WARM_SWEEPS = 30
+_WARM_ROUNDS = 3
+_WORK_BETWEEN_INTERRUPTS = 2_000_000_000
 _MOST_WORK = 100_000_000_000
 """Edges visited in one turn on one block: a few minutes."""
 
 
-def solve_layer(layer: Layer, tolerance: float, *, to_rounding: bool = False, most_work: int = _MOST_WORK) -> None:
+def solve_layer(
+    layer: Layer,
+    tolerance: float,
+    *,
+    coarse: Components | None = None,
+    to_rounding: bool = False,
+    most_work: int = _MOST_WORK,
+) -> None:
     """Leave values that the chosen choices attain, and that are optimal within the relative `tolerance`.
 
     With `to_rounding`, elimination is preferred, whose values are as a rule exact but for rounding.
     """
-    order, starts = arrange(layer)
-    if not len(order):
+    order, starts = arrange(layer, coarse or undivided(len(layer.value)))
+    if (first := settle_nodes(layer, order, starts, 0)) == len(starts) - 1:
         return
     scratch, node_tolerance = new_scratch(layer.graph), tolerance_per_node(starts, tolerance)
-    component, sweeps = -1, 0 if to_rounding else QUICK_SWEEPS
+    component, rounds = first - 1, 0 if to_rounding else QUICK_ROUNDS
     while True:
-        component, scale = settle(layer, order, starts, component + 1, scratch, node_tolerance, sweeps)
+        component, scale = settle(layer, order, starts, component + 1, scratch, node_tolerance, rounds)
         if component < 0:
             return
         members = order[starts[component] : starts[component + 1]]
         block = block_of(layer, members, scale, scratch)
         solver = _BlockSolver(block, node_tolerance * len(members))
-        values = solver.solve(QUICK_SWEEPS if len(members) > QUICK_NODES else _WARM_SWEEPS, most_work)
+        values = solver.solve(QUICK_ROUNDS if len(members) > QUICK_NODES else _WARM_ROUNDS, most_work)
         write_back(layer, members, block, values, solver.policy, scratch)
 
 
@@ -50,20 +59,23 @@ class _BlockSolver:
 
     def __init__(self, block: Block, tolerance: float) -> None:
         self._block, self._tolerance = block, tolerance
-        self._size = len(block.graph.target) + len(block.leak)
+        self._size = 3 * (len(block.graph.target) + len(block.leak))  # The work in a round of value iteration.
         self.policy: Indices = block.graph.choice_start[:-1].copy()
 
-    def solve(self, sweeps: int, most_work: int) -> Wides:
-        block, policy = self._block, self.policy.copy()
-        lower, values = np.zeros(len(policy)), np.zeros(len(policy), np.complex128)
+    def solve(self, rounds: int, most_work: int) -> Wides:
+        """Value iteration has the first turn. If that is only a warm-up, it proves nothing."""
+        current, done = first_iterate(self._block), 0
         iterating = improving = True
         while iterating or improving:
-            warming_up, work = sweeps == _WARM_SWEEPS, self._size * max(sweeps, QUICK_SWEEPS)
-            if iterating:
-                status = iterate(block, lower, policy, values, 0.0 if warming_up else self._tolerance, sweeps)
-                self.policy, iterating = policy.copy(), status == UNFINISHED or warming_up
-                if status == PROVED and not warming_up:
-                    return values
+            warming_up, work = rounds == _WARM_ROUNDS, self._size * max(rounds, QUICK_ROUNDS)
+            while iterating and done < rounds:
+                last = min(rounds, done + 1 + _WORK_BETWEEN_INTERRUPTS // self._size)
+                status, done = iterate(self._block, current, self._tolerance, done, last), last
+                self.policy, iterating = current.policy.copy(), status in (PROVED, UNFINISHED)
+                if not warming_up and (
+                    status == PROVED or (status == STALLED and self._plateaus_prove(current.result, work))
+                ):
+                    return current.result
             if improving:
                 with suppress(OverBudget):
                     result = self._by_policy_iteration(work)
@@ -72,17 +84,19 @@ class _BlockSolver:
                     improving = False
             if work > most_work:
                 break
-            sweeps = 2 * max(sweeps, QUICK_SWEEPS)
+            rounds = 3 * max(rounds, QUICK_ROUNDS)
         raise PrecisionError(
-            f"cannot prove a relative error of {self._tolerance:.1g} on a strongly connected part of {len(policy):,} "
+            f"cannot prove a relative error of {self._tolerance:.1g} on a strongly connected part of {len(self.policy):,} "
             "states, where runs linger too long for floating point; a larger `precision` may succeed"
         )
 
     def _by_policy_iteration(self, work: int) -> Wides | None:
-        iteration = PolicyIteration(self._block, self.policy, max(work // 16, 1_000_000))
-        lower, proved = iteration.bounds(self._tolerance)
-        if proved or self._plateaus_prove(lower, work):
-            return lower
+        # A chain needs one evaluation, and anything else some dozens.
+        budget = work // (4 if len(self._block.leak) == len(self.policy) else 64)
+        iteration = PolicyIteration(self._block, self.policy, max(budget, 300_000))
+        sweeps = 24 * min(work, _WORK_BETWEEN_INTERRUPTS) // self._size
+        if iteration.is_proved(self._tolerance, sweeps) or self._plateaus_prove(iteration.values, work):
+            return iteration.values
         return solve_exactly(self._block, self.policy)
 
     def _plateaus_prove(self, lower: Wides, work: int) -> bool:

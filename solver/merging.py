@@ -26,8 +26,8 @@ def merged_layer(block: Block, plateau: Indices) -> Layer:
 
     choice_start, edge_start, target, probability = block.graph
     owner = plateau.repeat(np.diff(choice_start))
-    count, leaks = int(plateau.max()) + 1, np.flatnonzero(block.leak[: len(owner)])
-    moves = csr_array((probability, plateau[target], edge_start[: len(owner) + 1]), shape=(len(owner), count))
+    count, leaks = int(plateau.max()) + 1, np.flatnonzero(block.leak)
+    moves = csr_array((probability, plateau[target], edge_start), shape=(len(owner), count))
     leaving = csr_array((block.leak[leaks], (leaks, np.arange(len(leaks)))), shape=(len(owner), len(leaks)))
     rows = csr_array(hstack([moves, leaving], format="csr"))[np.argsort(owner, kind="stable")]
     rows.sum_duplicates()

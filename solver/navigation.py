@@ -58,7 +58,9 @@ class Navigator:
         env = self.env
         values, chosen = np.zeros(len(env.states), np.complex128), env.graph.choice_start[:-1].copy()
         values[destination] = ONE
-        solve_layer(Layer(env.graph, env.reverse, allowed, values, chosen), _TOLERANCE, to_rounding=True)
+        solve_layer(
+            Layer(env.graph, env.reverse, allowed, values, chosen), _TOLERANCE, coarse=env.components, to_rounding=True
+        )
         return values, chosen
 
 

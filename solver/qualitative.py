@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..environments.compiled import Indices, Mask, kernel, leaf, subkernel
-from ..environments.graph import FINISHED, UNVISITED, Graph, Reverse, strong_components
+from ..environments.graph import FINISHED, UNVISITED, Components, Graph, Reverse, span, strong_components
 
 
 class Scratch(NamedTuple):
@@ -42,9 +42,10 @@ def attract(reverse: Reverse, allowed: Mask, rank: Indices, queue: Indices, size
     while position < size < most:
         node = queue[position]
         position += 1
-        for edge in range(start[node], start[node + 1]):
-            source = owner[incoming[edge]]
-            if rank[source] == UNVISITED and allowed[incoming[edge]]:
+        for edge in span(start, node):
+            choice = np.uint32(incoming[edge])
+            source = np.uint32(owner[choice])
+            if rank[source] == UNVISITED and allowed[choice]:
                 rank[source] = rank[node] + 1
                 queue[size] = source
                 size += 1
@@ -63,12 +64,12 @@ def steer(graph: Graph, allowed: Mask, rank: Indices, nodes: Indices, chosen: In
         if rank[node] == 0:
             continue
         best = np.inf
-        for choice in range(choice_start[node], choice_start[node + 1]):
+        for choice in span(choice_start, node):
             if allowed[choice]:
                 expected, nearest = 0.0, rank[node]
-                for edge in range(edge_start[choice], edge_start[choice + 1]):
-                    expected += probability[edge] * rank[target[edge]]
-                    nearest = min(nearest, rank[target[edge]])
+                for edge in span(edge_start, choice):
+                    distance = rank[np.uint32(target[edge])]
+                    expected, nearest = expected + probability[edge] * distance, min(nearest, distance)
                 if nearest < rank[node] and expected < best:
                     best, chosen[node] = expected, choice
 
@@ -97,8 +98,8 @@ def prune(reverse: Reverse, allowed: Mask, count: Indices, queue: Indices, size:
     while position < size:
         node = queue[position]
         position += 1
-        for edge in range(start[node], start[node + 1]):
-            choice = incoming[edge]
+        for edge in span(start, node):
+            choice = np.uint32(incoming[edge])
             if allowed[choice]:
                 allowed[choice] = False
                 count[owner[choice]] -= 1
@@ -121,13 +122,17 @@ def almost_surely(graph: Graph, reverse: Reverse, enabled: Mask, goals: Indices,
         for position in range(len(goals)):
             queue[position] = goals[position]
         if attract(reverse, allowed, rank, queue, len(goals), alive) == alive:
-            steer(graph, allowed, rank, queue[:alive], chosen)
+            size = 0
+            for node in range(nodes):  # In the order of memory, which is much quicker than that of the search.
+                queue[size] = node
+                size += rank[node] != FINISHED
+            steer(graph, allowed, rank, queue[:size], chosen)
             return rank
         if alive == nodes:  # Most calls end in one round, and never need the counts.
             allowed = enabled.copy()
             for node in range(nodes):
                 count[node] = rank[node] == 0
-                for choice in range(choice_start[node], choice_start[node + 1]):
+                for choice in span(choice_start, node):
                     count[node] += allowed[choice]
         lost = 0
         for node in range(nodes):
@@ -144,41 +149,62 @@ def end_components(graph: Graph, reverse: Reverse, enabled: Mask, nodes: Indices
     An end component is a strongly connected set of nodes with choices that never leave it. Dropping the choices that
     leave a strongly connected component can split it, so components are refined until none changes.
     """
-    choice_start, edge_start, target, _ = graph
-    rank, count, group, inside = scratch
     for node in nodes:
-        for choice in range(choice_start[node], choice_start[node + 1]):
-            inside[choice] = enabled[choice]
+        for choice in span(graph.choice_start, node):
+            scratch.inside[choice] = enabled[choice]
     pending, queue = nodes.copy(), np.empty(len(nodes), np.int32)
-    while len(pending):
-        order, starts = strong_components(graph, inside, pending, rank)
-        for component in range(len(starts) - 1):
-            for position in range(starts[component], starts[component + 1]):
-                group[order[position]] = order[starts[component]]
-        unsettled = stuck = 0
-        for component in range(len(starts) - 1):
-            members, changed = order[starts[component] : starts[component + 1]], False
-            for node in members:
-                count[node] = 0
-                for choice in range(choice_start[node], choice_start[node + 1]):
-                    if inside[choice]:
-                        for edge in range(edge_start[choice], edge_start[choice + 1]):
-                            if group[target[edge]] != group[node]:
-                                inside[choice], changed = False, True
-                                break
-                        count[node] += inside[choice]
-                if count[node] == 0:
-                    queue[stuck] = node
-                    stuck += 1
-            if changed:
-                for node in members:
-                    pending[unsettled] = node
-                    unsettled += 1
-        for node in queue[: prune(reverse, inside, count, queue, stuck)]:
-            group[node] = -1
-        kept = 0
-        for node in pending[:unsettled]:
-            if group[node] >= 0:
-                pending[kept] = node
-                kept += 1
-        pending = pending[:kept]
+    # Pruning first, with all the nodes as one component, often leaves nothing to search.
+    starts = np.zeros(2, np.int32)
+    starts[1] = len(nodes)
+    unsettled = _refine(graph, reverse, Components(nodes, starts), scratch, pending, queue, np.bool_(True))
+    while unsettled:
+        components = strong_components(graph, scratch.inside, pending[:unsettled], scratch.rank)
+        unsettled = _refine(graph, reverse, components, scratch, pending, queue, np.bool_(False))
+
+
+@leaf
+def _refine(
+    graph: Graph,
+    reverse: Reverse,
+    components: Components,
+    scratch: Scratch,
+    pending: Indices,
+    queue: Indices,
+    doubt: bool,
+) -> int:
+    """Drop the choices that leave their component, and the nodes left without any.
+
+    Returns how many nodes are `pending`: those of components that changed, or that are in `doubt` anyway.
+    """
+    choice_start, edge_start, target, _ = graph
+    (order, starts), (_, count, group, inside) = components, scratch
+    for component in range(len(starts) - 1):
+        for position in span(starts, component):
+            group[order[position]] = order[starts[component]]
+    unsettled = stuck = 0
+    for component in range(len(starts) - 1):
+        changed = doubt
+        for position in span(starts, component):
+            node = np.uint32(order[position])
+            count[node] = 0
+            for choice in span(choice_start, node):
+                if inside[choice]:
+                    for edge in span(edge_start, choice):
+                        inside[choice] &= group[np.uint32(target[edge])] == group[node]
+                    count[node] += inside[choice]
+                    changed |= not inside[choice]
+            if count[node] == 0:
+                queue[stuck] = node
+                stuck += 1
+        if changed:
+            for position in span(starts, component):
+                pending[unsettled] = order[position]
+                unsettled += 1
+    for position in range(prune(reverse, inside, count, queue, stuck)):
+        group[queue[position]] = -1
+    kept = 0
+    for position in range(unsettled):
+        if group[pending[position]] >= 0:
+            pending[kept] = pending[position]
+            kept += 1
+    return kept

@@ -13,15 +13,14 @@ import numpy as np
 
 from ..automata.acceptance import marks_in
 from ..automata.automaton import ACCEPTING, MIXED, REJECTING
-from ..environments.compiled import Indices, Mask, kernel, subkernel
-from ..environments.graph import Graph, Reverse, reverse_of
+from ..environments.compiled import Indices, Mask, kernel, leaf
+from ..environments.graph import Components, Graph, Reverse, reverse_of, span, undivided
 from ..ltl.limits import MODEL_TRANSITIONS
 from .blocks import Layer
 from .layers import SOLVING_SHARE, solve_layer
 from .product import Product
-from .qualitative import new_scratch
 from .recurrence import accepting_components, tours
-from .settling import QUICK_NODES, QUICK_SWEEPS, arrange, settle, tolerance_per_node
+from .settling import QUICK_NODES, arrange, settle_nodes
 from .wide import ONE, Wides, exceeds, expectation
 
 _UNEVEN = -1 + 0j
@@ -46,13 +45,17 @@ class Tables(NamedTuple):
 @kernel
 def _best_exits(tables: Tables, q: int, end: int, stay: Mask) -> None:
     """Fill in q's stopping values, and which choices stay among the automaton states before `end`."""
+    _fill_exits(tables, q, end, stay)
+
+
+@leaf
+def _fill_exits(tables: Tables, q: int, end: int, stay: Mask) -> None:
     graph, letter, successor, values, chosen, level, _ = tables
-    choice_start = graph.choice_start
-    row = successor[q]
+    choice_start, row = graph.choice_start, successor[q]
     for state in range(len(choice_start) - 1):
         best, argument = 0j, choice_start[state]
-        for choice in range(choice_start[state], choice_start[state + 1]):
-            after = row[letter[choice]]
+        for choice in span(choice_start, state):
+            after = np.uint32(row[np.uint32(letter[choice])])
             stay[choice] = after < end
             if after >= end:
                 worth = expectation(graph, choice, values[after]) if level[after].real < 0 else level[after]
@@ -87,9 +90,10 @@ def _longest_wait(successor: Indices, starts: Indices) -> int:
 
 @kernel
 def _solve_simple(
-    tables: Tables, reverse: Reverse, starts: Indices, kinds: Indices, last: int, tolerance: float
+    tables: Tables, reverse: Reverse, coarse: Components, starts: Indices, kinds: Indices, last: int
 ) -> int:
-    """Solve components from `last` backwards, while they are sinks or single states in which staying loses.
+    """Solve components from `last` backwards, while they are sinks, or single states in which staying loses and
+    nothing needs iteration.
 
     Deep goals have tens of thousands of those. Returns the first component left unsolved, or -1.
     """
@@ -107,24 +111,17 @@ def _solve_simple(
                 chosen[q, state] = graph.choice_start[state]
         else:
             work += len(graph.target)
-            if starts[component + 1] > q + 1 or kinds[component] != REJECTING or work > _EDGES_A_CALL:
+            is_large = work > _EDGES_A_CALL or (loops > 0 and values.shape[1] > QUICK_NODES)
+            if starts[component + 1] > q + 1 or kinds[component] != REJECTING or is_large:
                 return component
             _best_exits(tables, q, q + 1, stay)
-            if loops and not _solve_quickly(Layer(graph, reverse, stay, values[q], chosen[q]), tolerance):
-                return component
+            if loops:
+                layer = Layer(graph, reverse, stay, values[q], chosen[q])
+                order, parts = arrange(layer, coarse)
+                if settle_nodes(layer, order, parts, np.int64(0)) < len(parts) - 1:
+                    return component
         _note_level(tables, q)
     return -1
-
-
-@subkernel
-def _solve_quickly(layer: Layer, tolerance: float) -> bool:
-    order, starts = arrange(layer)
-    if len(order) == 0:
-        return True
-    if len(order) > QUICK_NODES:
-        return False
-    share = tolerance_per_node(starts, tolerance)
-    return settle(layer, order, starts, np.int64(0), new_scratch(layer.graph), share, np.int64(QUICK_SWEEPS))[0] < 0
 
 
 @kernel
@@ -141,7 +138,7 @@ def _multiplied(tables: Tables, first: int, end: int) -> Graph:
         for choice in range(choices):
             after = tables.successor[first + copy, tables.letter[choice]]
             if after < end:
-                for edge in range(edge_start[choice], edge_start[choice + 1]):
+                for edge in span(edge_start, choice):
                     new_target[edges], new_probability[edges] = (
                         (after - first) * states + target[edge],
                         probability[edge],
@@ -175,18 +172,18 @@ class Optimum:
         tolerance = precision * SOLVING_SHARE / _longest_wait(automaton.successor, starts)
         component = len(kinds)
         while component > 0:
-            component = _solve_simple(self.tables, env.reverse, starts, kinds, component - 1, tolerance)
+            component = _solve_simple(self.tables, env.reverse, env.components, starts, kinds, component - 1)
             if component >= 0:
                 self._solve_component(int(starts[component]), int(starts[component + 1]), kinds[component], tolerance)
 
     def _solve_component(self, first: int, end: int, kind: int, tolerance: float) -> None:
         tables, env, automaton = self.tables, self.product.env, self.product.automaton
         choices = len(tables.letter)
-        graph, reverse = env.graph, env.reverse
+        graph, reverse, coarse = env.graph, env.reverse, env.components
         if end - first > 1:
             MODEL_TRANSITIONS.check((end - first) * len(graph.target), "transitions in one component of the product")
             graph = _multiplied(tables, first, end)
-            reverse = reverse_of(graph)
+            reverse, coarse = reverse_of(graph), undivided((end - first) * len(env.states))
         stay = np.empty((end - first, choices), np.bool_)
         for q in range(first, end):
             _best_exits(tables, q, end, stay[q - first])
@@ -195,9 +192,9 @@ class Optimum:
         layer = Layer(graph, reverse, stay.ravel(), tables.values[first:end].ravel(), chosen.ravel())
         if kind != REJECTING:
             marks = automaton.marks[first:end].take(tables.letter, axis=1).ravel()
-            if accepting := accepting_components(layer, marks, bool(kind == ACCEPTING) or automaton.acceptance):
+            if accepting := accepting_components(layer, coarse, marks, bool(kind == ACCEPTING) or automaton.acceptance):
                 self._tours.append((slice(first, end), partial(tours, layer, marks, accepting)))
-        solve_layer(layer, tolerance)
+        solve_layer(layer, tolerance, coarse=coarse)
         tables.chosen[first:end] = chosen - offsets
         for q in range(first, end):
             _note_level(tables, q)

@@ -6,13 +6,13 @@ have depth 0 and cost little more than floats.
 """
 
 import math
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..environments.compiled import Floats, leaf
-from ..environments.graph import Graph
+from ..environments.graph import Graph, span
 
 Wides: TypeAlias = NDArray[np.complex128]
 
@@ -71,14 +71,14 @@ def expectation(graph: Graph, choice: int, values: Wides) -> complex:
     _, edge_start, target, probability = graph
     total = most = depths = 0.0
     least = _MOST
-    for edge in range(edge_start[choice], edge_start[choice + 1]):
-        value = values[target[edge]]
+    for edge in span(edge_start, choice):
+        value = values[np.uint32(target[edge])]
         total += probability[edge] * value.real
         least, most, depths = min(least, value.real), max(most, value.real), depths + abs(value.imag)
     if depths == 0 and (total >= _LEAST or most == 0):
         return complex(min(max(total, least), most), 0.0)
     result = ZERO
-    for edge in range(edge_start[choice], edge_start[choice + 1]):
+    for edge in span(edge_start, choice):
         result = plus(result, times(wide(probability[edge], 0.0), values[target[edge]]))
     return result
 
@@ -94,10 +94,3 @@ def floats(numbers: Wides) -> Floats:
     with np.errstate(under="ignore"):
         result = np.ldexp(numbers.real, (-BITS * np.minimum(numbers.imag, 8)).astype(np.int32))
     return np.where(numbers.real > 0, np.maximum(result, math.ulp(0)), 0.0)
-
-
-def widened(numbers: Any) -> Wides:
-    """Non-negative floats as wide numbers."""
-    depth = np.where(numbers > 0, (BITS // 2 - np.frexp(numbers)[1]) // BITS, 0)
-    result: Wides = np.ldexp(numbers, BITS * depth) + 1j * depth
-    return result

@@ -1,5 +1,6 @@
 """The command line. Commands import the library only when they run, so that `--help` is quick."""
 
+import gc
 import os
 import signal
 import sys
@@ -41,7 +42,11 @@ def main() -> None:
     for stream in sys.stdout, sys.stderr:
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     _leave_promptly_on_interrupt()
-    sys.exit(run(sys.argv[1:]))
+    # Imports make hundreds of thousands of objects that live to the end. Searching them is a third of a short run.
+    gc.set_threshold(200_000)
+    status = run(sys.argv[1:])
+    gc.freeze()
+    sys.exit(status)
 
 
 def run(arguments: list[str]) -> int:

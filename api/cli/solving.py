@@ -48,6 +48,9 @@ def solve(
     if not texts and not files:
         raise click.UsageError("give a GOAL, such as 'F goal', or a goal file with -F")
     protect(policy_path, model)
+    from ..automata.spot_process import spot
+
+    spot.start()  # It loads on another core while the solver is imported.
     from .. import load, solver
     from ..drawing import Table
 

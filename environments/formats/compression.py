@@ -11,7 +11,6 @@ from typing import Any
 from ...ltl.errors import ModelError
 from ...ltl.limits import EXPANSION
 
-
 BLOCK_BYTES = 1 << 20
 _OPENERS: dict[bytes, Callable[..., Any]] = {b"\x1f\x8b": gzip.open, b"\xfd7zXZ": lzma.open, b"BZh": bz2.open}
 

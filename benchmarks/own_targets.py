@@ -1,0 +1,107 @@
+"""Targets that compare worldprobe with itself, or with a bare baseline."""
+
+import sys
+
+import numpy as np
+import worldprobe as wp
+from harness import COMMAND, FOLDER, best_of, fresh, report, run, timed
+
+DEPENDENCIES = "click, lark, networkx, numba, numpy, rich, scipy, spot"
+HEAVY = {"lark", "matplotlib", "networkx", "numba", "numpy", "scipy", "spot"}
+
+
+def _verify(env, make, goals):
+    wp.verify(copy := fresh(env), make(copy), goals)
+
+
+def verification(seed, quick):
+    for states in 20, 2_000:
+        env = wp.CMP.random(states, seed=seed)
+        goals = [str(goal) for goal in wp.agents.families.random(env, 200 if quick else 1_000, 6, seed=seed)]
+        agents = {
+            "Optimal": wp.agents.Optimal,
+            "Bounded": lambda env: wp.agents.Bounded(env, 0.3),
+            "Learned": lambda env: wp.agents.Learned(env, 100 * len(env.states)),
+            "Myopic": wp.agents.Myopic,
+        }
+        solving = best_of(2, lambda env=env, goals=goals: wp.solve_all(fresh(env), goals))
+        ratios = {name: best_of(2, _verify, env, make, goals) / solving for name, make in agents.items()}
+        figure = ", ".join(f"{name} {ratio:.1f}x" for name, ratio in ratios.items())
+        report(
+            f"`verify` over `solve`, {len(goals):,} goals, {states:,} states",
+            figure,
+            "at most 3x",
+            max(ratios.values()) <= 3,
+        )
+
+
+def extraction(seed, quick):
+    from scipy.stats import binom
+
+    env = wp.CMP.random(seed=seed)
+
+    def scan():
+        return [next(k for k in range(51) if binom.cdf(k, 50, p) >= 0.5) for p in env.to_array().ravel()]
+
+    ratio = best_of(3, scan) / best_of(
+        3, lambda: wp.extract(wp.agents.Optimal(copy := fresh(env)), copy.space, 101, 0.0)
+    )
+    report("Default extraction at depth 101 against a `binom.cdf` scan", f"{ratio:.0f}x", "2x", ratio >= 2)
+
+
+def start_up(seed, quick):
+    wp.CMP.random(seed=seed).save(FOLDER / "small.json")
+    bare = best_of(7, run, sys.executable, "-c", f"import {DEPENDENCIES}")
+    for goal in "GF s=1 & F s=2", "<F s=1, X s=2>":
+        ratio = best_of(7, run, *COMMAND, "solve", "small.json", goal) / bare
+        report(
+            f"Warm `worldprobe solve` of `{goal}` over a bare import ({bare:.2f} s)",
+            f"{ratio:.2f}x",
+            "at most 1.5x",
+            ratio <= 1.5,
+        )
+    program = "import sys; from worldprobe.cli import run; run(['--help']); print(); print(*sys.modules)"
+    heavy = HEAVY & set(run(sys.executable, "-c", program).splitlines()[-1].split())
+    report("Heavy imports of `--help`", ", ".join(heavy) or "none", "none", not heavy)
+
+
+def jobs(seed, quick):
+    wp.CMP.random(2_000, seed=seed).save(FOLDER / "long.npz")
+    family = f"random:count={1_500 if quick else 6_000},depth=6"
+    command = *COMMAND, "verify", "long.npz", "--agent", "bounded:delta=0.1", "--delta", 0.1, "--family", family
+    (one, first), (two, second) = (timed(run, *command, "--jobs", count) for count in (1, 2))
+    assert first == second
+    report(f"`--jobs 2` on a verification of {one:.0f} s", f"{one / two:.2f}x", "1.7x", one / two >= 1.7)
+
+
+def accuracy(seed, quick):
+    seeds = range(seed, seed + (3 if quick else 20))
+    worlds = [wp.CMP.random(seed=seed) for seed in seeds]
+    for delta, target in (0.0, 10), (0.5, 5):
+        paper, ours = (
+            np.mean(
+                [
+                    wp.extract(wp.agents.Bounded(env, delta), env.space, 601, delta, method=method)
+                    .compare(env)
+                    .mean_error
+                    for env in worlds
+                ]
+            )
+            for method in ("algorithm1", "certified")
+        )
+        figure = f"{paper / ours:.0f}x lower ({ours:.1e} against {paper:.1e})"
+        report(
+            f"Error of `certified` against `algorithm1`, depth 601, δ = {delta}",
+            figure,
+            f"{target}x",
+            paper / ours >= target,
+        )
+    state, action = np.divmod(np.arange(5_000).repeat(5), 5)
+    rng = np.random.default_rng(seed)
+    target = (state[::5, None] + np.sort([[1, *rng.choice(998, 4, replace=False) + 2] for _ in range(5_000)])) % 1_000
+    weights = rng.random((5_000, 5))
+    env = wp.CMP(1_000, 5, (state, action, target.ravel(), (weights / weights.sum(axis=1, keepdims=True)).ravel()))
+    queries = wp.extract(wp.agents.Optimal(env), env.space, 601, 0.0).queries / 5_000
+    report(
+        "Queries a pair, 1,000 states with five outcomes, depth 601", f"{queries:.0f}", "at most 200", queries <= 200
+    )
