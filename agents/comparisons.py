@@ -13,7 +13,7 @@ from typing import Any, overload
 import numpy as np
 
 from ..environments import CMP, Space
-from ..environments.compiled import Indices, kernel
+from ..environments.compiled import Indices, integer, kernel
 from ..environments.graph import Graph
 from ..ltl import Goal, Group, Member, Sequential, Step
 from ..ltl.errors import WorldprobeError
@@ -97,7 +97,7 @@ class Comparisons(Sequence[Goal]):
         offsets = np.concatenate([[0], (space.choice_start[self.starts + 1] - first_choices).cumsum()]).astype(np.int32)
         shifts = offsets[:-1] - first_choices
         values = np.zeros(offsets[-1], np.complex128)
-        _fill_values(env.graph, self.rows, self.openings, reach, which, shifts, values)
+        _fill_values(env.graph, self.rows, self.openings, reach, which.astype(np.int32), shifts, values)
         return space.choice_action[first_good_enough(offsets, values, delta) - shifts]
 
 
@@ -118,7 +118,7 @@ def _fill_values(
     graph: Graph, rows: Indices, openings: Indices, reach: Wides, which: Indices, shifts: Indices, values: Wides
 ) -> None:
     for index in range(len(rows)):
-        pair, x, y = np.int64(rows[index, PAIR]), np.int64(rows[index, X]), np.int64(rows[index, Y])
+        pair, x, y = integer(rows[index, PAIR]), integer(rows[index, X]), integer(rows[index, Y])
         outcomes = graph.target[graph.edge_start[pair] : graph.edge_start[pair + 1]]
         hits, back = np.empty(len(outcomes), np.bool_), reach[which[index]]
         for position in range(len(outcomes)):

@@ -3,6 +3,7 @@
 import numpy as np
 
 from ..automata.automaton import REJECTING
+from ..environments import CMP
 from ..environments.compiled import Floats, Indices, kernel
 from ..environments.graph import Graph, span
 from ..ltl import Goal
@@ -14,6 +15,9 @@ from .planners import Planner
 class Myopic(Planner):
     """Optimal on myopic goals, `X g`. On any other it brings the goal's automaton as near to acceptance as it can
     by the end of the next step, and sees nothing beyond. Ties go to the lowest-numbered action."""
+
+    def __init__(self, env: CMP) -> None:
+        super().__init__(env)
 
     def _plan(self, goal: Goal) -> Policy:
         product = Product(self.model, goal)

@@ -89,7 +89,7 @@ class Optimal(Planner):
 
 
 class Bounded(Optimal):
-    """Spends its slack once: it opens with the lowest-numbered action worth (1 − delta) of the best, then is optimal."""
+    """Spends its slack once: it opens with the first action worth (1 − delta) of the best, and then is optimal."""
 
     def __init__(self, env: CMP, delta: float, *, precision: float = PRECISION) -> None:
         check_delta(delta)

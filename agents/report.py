@@ -160,11 +160,12 @@ class Report:
 
     def summary(self) -> str:
         counts = Counter(result.verdict for result in self.results)
+        tally = ", ".join(f"{count:,} {verdict}" for verdict, count in sorted(counts.items()))
         evidence = _EVIDENCE[self.evidence].format(confidence=100 * self.standard.confidence)
         lines = [
             f"Def. 5 at δ = {self.delta:g}: {self.verdict} (tolerance {self.tolerance:g}; evidence: {evidence})",
             f"Goals: {len(self.results):,}{'' if self.complete else ' finished before the failure'} "
-            f"({', '.join(f'{count:,} {verdict}' for verdict, count in sorted(counts.items()))}), from every start state",
+            f"({tally}), from every start state",
             f"Worst regret: {interval_text(*self.regret)}",
             f"Smallest δ that holds: {math.ceil(self.smallest_delta * 1e5 - 0.1) / 1e5:g}",
         ]

@@ -1,8 +1,8 @@
 """Confidence bounds on an agent's regret, from simulated runs.
 
 Counting successes would need 1/V runs where the optimum V is small. Instead, draw each next state t in proportion to
-P(t) · V(t), and let the run survive each action with probability Q(action) / V. The factors telescope, so a run survives
-to success with probability achieved / optimal, that is 1 − regret, even where the optimum is 1e-900.
+P(t) · V(t), and let the run survive each action with probability Q(action) / V. The factors telescope, so a run
+survives to success with probability achieved / optimal, that is 1 − regret, even where the optimum is 1e-900.
 """
 
 import math

@@ -26,11 +26,37 @@ if TYPE_CHECKING:
     from .solver import Policy, Solution, load_policy, solve, solve_all
 
 __all__ = [
-    "CMP", "Agent", "AgentError", "Goal", "GoalAutomaton", "GoalError", "LimitError", "MissingDependency", "ModelError", "Policy",
-    "PrecisionError", "Report", "Solution", "Space", "WorldModel", "WorldprobeError", "agents", "check_counterexample",
-    "counterexample", "extract", "load", "load_goals", "load_policy", "parse", "reproduce", "search", "slippery_grid",
-    "solve", "solve_all", "verify",
-]  # fmt: skip
+    "CMP",
+    "Agent",
+    "AgentError",
+    "Goal",
+    "GoalAutomaton",
+    "GoalError",
+    "LimitError",
+    "MissingDependency",
+    "ModelError",
+    "Policy",
+    "PrecisionError",
+    "Report",
+    "Solution",
+    "Space",
+    "WorldModel",
+    "WorldprobeError",
+    "agents",
+    "check_counterexample",
+    "counterexample",
+    "extract",
+    "load",
+    "load_goals",
+    "load_policy",
+    "parse",
+    "reproduce",
+    "search",
+    "slippery_grid",
+    "solve",
+    "solve_all",
+    "verify",
+]
 
 _HOMES = "ltl.errors", "ltl", "automata", "environments", "loading", "solver", "agents", "extraction"
 """In pipeline order, so that finding a name imports little more than it needs."""

@@ -45,7 +45,7 @@ def _formulas(nodes: Nodes) -> list[Any]:
 
 
 def translate(nodes: Nodes, root: int, shared: bool, holds: list[int], letters: int, most_states: int) -> Tables | int:
-    # Relabelling forgets that coded letters exclude each other, and, like 2.16's obligation route, expands shared parts.
+    # Relabelling forgets that coded letters exclude each other. Like 2.16's obligation route, it expands shared parts.
     options = "relabel-bool=0,relabel-overlap=0"
     if [int(part) for part in spot.version().split(".")[:2]] >= [2, 16]:
         options += ",new-oblig=0"
@@ -187,12 +187,12 @@ def version() -> str:
 def _serve() -> None:
     jobs: list[Callable[..., Any]] = [translate, hoa_propositions, determinise_hoa, possible_letters, guards, version]
     by_name = {job.__name__: job for job in jobs}
-    replies = os.fdopen(os.dup(1), "wb")
+    requests, replies = os.fdopen(0, "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     fcntl.fcntl(0, fcntl.F_SETOWN, os.getpid())
-    while sys.stdin.buffer.peek(1):  # type: ignore[attr-defined]
-        name, arguments, seconds, megabytes = pickle.load(sys.stdin.buffer)
+    while requests.peek(1):
+        name, arguments, seconds, megabytes = pickle.load(requests)
         with suppress(ValueError):  # macOS has no such cap.
             resource.setrlimit(resource.RLIMIT_AS, (megabytes << 20, resource.getrlimit(resource.RLIMIT_AS)[1]))
         # Both signals kill, even inside Spot: SIGPROF when time is up, and SIGIO when the caller has gone.

@@ -11,6 +11,7 @@ from . import acceptance
 from .automaton import Alphabet
 from .formulas import Nodes
 from .spot_process import spot
+from .through_spot import proposition_meaning
 from .translation import regions_of, translate
 
 Cover = list[list[tuple[int, bool]]]
@@ -70,7 +71,10 @@ class GoalAutomaton(Drawable):
 
     def to_hoa(self) -> str:
         condition = self.table.acceptance
-        names = [part.name if isinstance(part, Label) else str(part) for part in self.propositions]
+        names = [
+            part.name if isinstance(part, Label) and proposition_meaning(part.name) == part else str(part)
+            for part in self.propositions
+        ]
         lines = [
             "HOA: v1",
             *([] if isinstance(self.goal, HoaGoal) else [f"name: {_quoted(str(self.goal))}"]),

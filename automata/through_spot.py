@@ -1,9 +1,12 @@
 """Automata from Spot: for any LTL goal, and for a user's own HOA text."""
 
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any
+from unicodedata import normalize
 
-from ..ltl import Goal, HoaGoal, Label
+from ..ltl import Goal, HoaGoal, Label, Member, parse
+from ..ltl.errors import WorldprobeError
 from ..ltl.limits import AUTOMATON_EDGES, AUTOMATON_STATES
 from .automaton import Alphabet, Automaton, Truth, check_size, ordered
 from .formulas import Nodes
@@ -36,13 +39,21 @@ def spot_automaton(goal: Goal, alphabet: Alphabet) -> Automaton:
 
 
 @lru_cache(maxsize=64)
-def hoa_propositions(goal: HoaGoal) -> tuple[Label, ...]:
-    return tuple(Label(name) for name in spot.ask("hoa_propositions", goal.text))
+def hoa_propositions(goal: HoaGoal) -> dict[str, Goal]:
+    return {name: proposition_meaning(name) for name in spot.ask("hoa_propositions", goal.text)}
+
+
+def proposition_meaning(name: str) -> Goal:
+    """A proposition is a label, unless it spells a test such as `s=3`, or quotes a label that does."""
+    with suppress(WorldprobeError):
+        if isinstance(atom := parse(name), Member) or (isinstance(atom, Label) and name.startswith('"')):
+            return atom
+    return Label(normalize("NFC", name))
 
 
 def hoa_automaton(goal: HoaGoal, alphabet: Alphabet) -> Automaton:
     truth = alphabet.by_region()
-    holds = tuple((label.name, _mask(truth[label])) for label in hoa_propositions(goal))
+    holds = tuple((name, _mask(truth[atom])) for name, atom in hoa_propositions(goal).items())
     return _ask(alphabet.size, "determinise_hoa", goal.text, holds)
 
 

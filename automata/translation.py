@@ -21,7 +21,7 @@ def regions_of(goal: Goal) -> tuple[Goal, ...]:
     found = dict.fromkeys(regions(goal))
     for part in _boolean_parts(goal):
         if isinstance(part, HoaGoal):
-            found.update(dict.fromkeys(hoa_propositions(part)))
+            found.update(dict.fromkeys(hoa_propositions(part).values()))
     return tuple(found)
 
 

@@ -6,8 +6,9 @@ import sys
 from random import Random
 
 import numpy as np
-import worldprobe as wp
 from harness import CORPUS, FOLDER, Storm, best_of, detail, fresh, geometric_mean, race, report, run
+
+import worldprobe as wp
 
 PATIENCE = 10
 """Seconds after which Storm is stopped. That time then counts for it, so our ratio is understated."""
@@ -150,7 +151,8 @@ def memory(seed, quick):
     peak = "print(next(line.split()[1] for line in open('/proc/self/status') if 'VmHWM' in line))"
     programs = {
         "ours": "import sys, worldprobe as wp; wp.solve(wp.load(sys.argv[1]), sys.argv[2]).values",
-        "Storm": "import sys, stormpy as s; s.model_checking(s.build_model_from_drn(sys.argv[1]), s.parse_property(sys.argv[2]))",
+        "Storm": "import sys, stormpy as s; "
+        "s.model_checking(s.build_model_from_drn(sys.argv[1]), s.parse_property(sys.argv[2]))",
     }
     side = 316 if quick else 1000
     wp.slippery_grid(side, seed=seed, holes=0.02).save(path := FOLDER / "grid.drn")

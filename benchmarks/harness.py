@@ -12,6 +12,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+
 import worldprobe as wp
 
 CORPUS = Path(os.environ.get("WORLDPROBE_CORPUS", Path(__file__).resolve().parents[2] / "shared" / "corpus"))

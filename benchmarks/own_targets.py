@@ -3,8 +3,9 @@
 import sys
 
 import numpy as np
-import worldprobe as wp
 from harness import COMMAND, FOLDER, best_of, fresh, report, run, timed
+
+import worldprobe as wp
 
 DEPENDENCIES = "click, lark, networkx, numba, numpy, rich, scipy, spot"
 HEAVY = {"lark", "matplotlib", "networkx", "numba", "numpy", "scipy", "spot"}

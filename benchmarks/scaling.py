@@ -1,7 +1,8 @@
 """Every other feature at a usual size and at ten times that, through Python and the command line."""
 
-import worldprobe as wp
 from harness import COMMAND, FOLDER, best_of, fresh, report, run
+
+import worldprobe as wp
 from worldprobe.agents import Learned, Optimal, QLearner, StateAgent, families
 from worldprobe.automata import translate
 

@@ -69,7 +69,7 @@ class Diagram:
         font = 'fontname="Helvetica" fontsize=10'
         lines = [
             "digraph {",
-            f"  graph [rankdir={direction} labelloc=t nodesep=0.2 ranksep=0.3 {font} {_attributes({'label': title.strip()})}]",
+            f"  graph [rankdir={direction} labelloc=t nodesep=0.2 ranksep=0.3 {font} label={_quoted(title.strip())}]",
             f'  node [shape=box style="rounded,filled" width=0.35 height=0.3 {font}]',
             f"  edge [arrowsize=0.6 {font}]",
         ]
@@ -79,7 +79,7 @@ class Diagram:
         for number, (group, keys) in enumerate(self._groups.items()):
             if group:
                 members = " ".join(names[key] for key in keys)
-                lines.append(f"  subgraph cluster{number} {{ color=gray {_attributes({'label': group})} {members} }}")
+                lines.append(f"  subgraph cluster{number} {{ color=gray label={_quoted(group)} {members} }}")
         if any(target not in names for _, target, _ in self._edges):
             lines.append('  more [label="…" shape=plaintext style=""]')
         for source, target, style in self._edges:
@@ -100,14 +100,14 @@ class Diagram:
 
 
 def _attributes(style: dict[str, str]) -> str:
-    return " ".join(f'{name}="{_literal(value)}"' for name, value in style.items())
+    return " ".join(f"{name}={_quoted(value)}" for name, value in style.items())
 
 
-def _literal(text: str) -> str:
+def _quoted(text: str) -> str:
     """Inside DOT's quotes a backslash and an ampersand still start escapes, and Graphviz copies controls into SVG."""
     text = text if len(text) <= 400 else text[:400] + "…"
     text = "".join(char if char.isprintable() or char == "\n" else "�" for char in text)
-    return text.replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;").replace("\n", "\\n")
+    return '"' + text.replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;").replace("\n", "\\n") + '"'
 
 
 class Drawable(ABC):

@@ -7,7 +7,8 @@ import numpy as np
 from matplotlib import colormaps
 from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
-from .plots import ACCENT, BLUE, Numbers, Picture, panels
+from .diagrams import ACCENT
+from .plots import BLUE, Numbers, Picture, panels
 
 
 def log_slope(x: Sequence[float] | Numbers, y: Sequence[float] | Numbers) -> tuple[float, Numbers]:

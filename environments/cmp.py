@@ -6,7 +6,7 @@ import hashlib
 import json
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,10 +15,10 @@ from ..drawing import Diagram, Drawable
 from ..ltl.errors import ModelError
 from ..ltl.files import PathLike
 from ..ltl.limits import DENSE_ENTRIES
-from .compiled import Floats, Indices
+from .compiled import Floats, Indices, Mask
 from .graph import Graph, Reverse, components_of, reverse_of
 from .names import Names, normal_name
-from .rows import ROUNDING, checked_rows
+from .rows import checked_rows
 from .space import Space
 
 if TYPE_CHECKING:
@@ -40,13 +40,16 @@ class CMP(Drawable):
         *,
         labels: Mapping[str, StateSet] | None = None,
         initial: StateSet | None = None,
-        rounding: float = ROUNDING,
+        copy: bool = True,
     ) -> None:
-        """`transitions` holds four columns, in any row order: state, action, next state (numbers), probability."""
+        """`transitions` holds four columns, in any row order: state, action, next state (numbers), probability.
+
+        Without `copy` the process takes over the arrays, which the caller must then leave alone.
+        """
         self.states = states if isinstance(states, Names) else Names(states, "state")
         self.actions = actions if isinstance(actions, Names) else Names(actions, "action")
         self.graph: Graph
-        self.graph, choice_action = checked_rows(self.states, self.actions, transitions, rounding)
+        self.graph, choice_action = checked_rows(self.states, self.actions, transitions, copy)
         self.labels: dict[str, Indices] = {}
         """The states that carry each label, in increasing order."""
         self.components = components_of(self.graph)
@@ -71,7 +74,7 @@ class CMP(Drawable):
             if isinstance(members, np.ndarray) and members.dtype.kind in "iu" and members.size:
                 self.space.state(int(np.min(members))), self.space.state(int(np.max(members)))
             else:
-                members = [self.space.state(member) for member in members]
+                members = [self.space.state(cast(int | str, member)) for member in members]
         except (ModelError, TypeError) as error:
             raise ModelError(f"{what}: {error}") from None
         return np.unique(np.asarray(members, np.int32))
@@ -170,6 +173,15 @@ class CMP(Drawable):
     def with_transitions(self, transitions: tuple[ArrayLike, ArrayLike, ArrayLike, ArrayLike]) -> CMP:
         """A process with the same names, labels and initial states."""
         return CMP(self.states, self.actions, transitions, labels=self.labels, initial=self.initial)
+
+    def with_choices(self, replaced: Mask, transitions: tuple[Any, Any, Any, Any]) -> CMP:
+        """This process with the `replaced` choices dropped and other transitions added."""
+        kept = ~replaced.repeat(np.diff(self.graph.edge_start))
+        own: tuple[Any, ...] = self.columns()
+        state, action, target, probability = (
+            np.append(old[kept], new) for old, new in zip(own, transitions, strict=True)
+        )
+        return self.with_transitions((state, action, target, probability))
 
     def save(self, path: PathLike) -> None:
         """Write the format that the extension names."""

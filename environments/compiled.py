@@ -17,6 +17,9 @@ Indices: TypeAlias = NDArray[np.int32]
 Floats: TypeAlias = NDArray[np.float64]
 Mask: TypeAlias = NDArray[np.bool_]
 
+integer = cast(Callable[[Any], int], np.int64)
+"""Widens a number in compiled code, so that a function is not compiled again for each type or constant it is given."""
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 

@@ -5,8 +5,8 @@ from numpy.typing import ArrayLike
 
 from ..ltl.errors import ModelError
 from ..ltl.limits import MODEL_STATES, MODEL_TRANSITIONS
-from .compiled import Indices
-from .graph import Graph
+from .compiled import Floats, Indices, kernel
+from .graph import Graph, span
 from .names import Names
 
 ROUNDING = 2e-6
@@ -22,13 +22,13 @@ class RowError(ModelError):
 
 
 def checked_rows(
-    states: Names, actions: Names, transitions: tuple[ArrayLike, ArrayLike, ArrayLike, ArrayLike], rounding: float
+    states: Names, actions: Names, transitions: tuple[ArrayLike, ArrayLike, ArrayLike, ArrayLike], copy: bool
 ) -> tuple[Graph, Indices]:
     """The graph, and the action of each of its choices."""
     if not states or not actions:
         raise ModelError("a process needs at least one state and one action")
     state, action, target = (np.asarray(column) for column in transitions[:3])
-    probability = np.asarray(transitions[3], np.float64)
+    probability = np.require(transitions[3], np.float64, ["C", "W"])
     MODEL_STATES.check(len(states), "states")
     MODEL_TRANSITIONS.check(probability.size, "transitions")
     if not probability.size or any(column.shape != (probability.size,) for column in (state, action, target)):
@@ -52,34 +52,52 @@ def checked_rows(
         pair = f"state `{states[state[at]]}`, action `{actions[action[at]]}`"
         return RowError(f"{pair}: {problem}", at if order is None else int(order[at]))
 
-    if not (valid := (probability >= 0) & (probability <= 1 + rounding)).all():
+    if not (valid := (probability >= 0) & (probability <= 1 + ROUNDING)).all():
         at = int(np.argmin(valid))
         raise fault(at, f"the probability of `{states[target[at]]}` is {probability[at]}, not between 0 and 1")
     continues_row = (state[1:] == state[:-1]) & (action[1:] == action[:-1])
     if (repeated := continues_row & (target[1:] == target[:-1])).any():
         at = int(np.argmax(repeated)) + 1
         raise fault(at, f"the transition to `{states[target[at]]}` is given twice")
-    row_start = np.flatnonzero(np.concatenate([[True], ~continues_row, [True]])).astype(np.int32)
-    first, lengths = row_start[:-1], np.diff(row_start)
-    totals = np.add.reduceat(probability, first)
-    excess = np.abs(totals - 1)
-    if (wrong := (excess > rounding) & (totals > 0)).any():
-        row = int(np.argmax(wrong))
-        raise fault(int(first[row]), f"the probabilities sum to {totals[row]:.12g}, not 1")
-    # A row that sums to 1 within the error of the sum itself stays as it is, so that files round-trip exactly.
-    inexact = (excess > lengths * np.finfo(np.float64).eps) & (totals > 0)
-    probability = probability / np.where(inexact, totals, 1).repeat(lengths) if inexact.any() else probability.copy()
-    if not (positive := probability > 0).all():
+    starts_row = np.concatenate([[True], ~continues_row, [True]])
+    del valid, repeated, continues_row  # On a large model these would set the peak of memory.
+    row_start = np.flatnonzero(starts_row).astype(np.int32)
+    del starts_row
+    first = row_start[:-1]
+    if copy and order is None:
+        target, probability = target.copy(), probability.copy()
+    row, total = _normalise(row_start, probability)
+    if row >= 0:
+        raise fault(int(first[row]), f"the probabilities sum to {total:.12g}, not 1")
+    if not probability.all():
+        positive = probability > 0
         target, probability = target[positive], probability[positive]
-        first, lengths = first[totals > 0], np.add.reduceat(positive, first, dtype=np.int32)[totals > 0]
-        row_start = np.concatenate([[0], lengths.cumsum()]).astype(np.int32)
+        lengths = np.add.reduceat(positive, first, dtype=np.int32)
+        first, row_start = first[lengths > 0], np.concatenate([[0], lengths[lengths > 0].cumsum()]).astype(np.int32)
 
-    choices = np.bincount(state[first].astype(np.intp), minlength=len(states))
-    if not choices.all():
+    choice_start = np.searchsorted(state[first], np.arange(len(states) + 1, dtype=np.int32)).astype(np.int32)
+    if not (choices := np.diff(choice_start)).all():
         stuck = states[int(np.argmin(choices))]
         raise ModelError(f"state `{stuck}` has no available action; to make it absorbing, give it a self-loop")
-    choice_start = np.concatenate([[0], choices.cumsum()]).astype(np.int32)
-    return Graph(choice_start, row_start, target.astype(np.int32), probability), action[first].astype(np.int32)
+    return Graph(choice_start, row_start, np.ascontiguousarray(target, np.int32), probability), action[first].astype(
+        np.int32
+    )
+
+
+@kernel
+def _normalise(row_start: Indices, probability: Floats) -> tuple[int, float]:
+    """Scale each row to sum to 1. Returns the first whose sum is neither 0 nor near 1, with that sum; or -1."""
+    for row in range(len(row_start) - 1):
+        total = 0.0
+        for edge in span(row_start, row):
+            total += probability[edge]
+        # A row that sums to 1 within the error of the sum itself stays as it is, so that files round-trip exactly.
+        if total > 0 and abs(total - 1) > (row_start[row + 1] - row_start[row]) * 2.0**-52:
+            if abs(total - 1) > ROUNDING:
+                return row, total
+            for edge in span(row_start, row):
+                probability[edge] /= total
+    return -1, 1.0
 
 
 def _sorting_order(*keys: Indices) -> Indices | None:

@@ -77,7 +77,7 @@ class Experiment:
         ]
 
     def competence(self) -> tuple[list[float], list[float]]:
-        """For each sample size whose mean regret crosses REGRET_LEVEL within the grid: that depth, and the error there."""
+        """For each sample size whose mean regret crosses REGRET_LEVEL in the grid: that depth, and the error there."""
         depths, errors, logs = [], [], np.log(self.depths)
         for regret, error in zip(self.mean("mean_regret"), self.mean("error"), strict=True):
             if len(within := np.flatnonzero(regret <= REGRET_LEVEL)) and (last := within[-1]) + 1 < len(logs):

@@ -106,9 +106,9 @@ def _check(agent: Agent, space: Space, depth: int, delta: float, method: str) ->
     if not space.communicating:
         raise WorldprobeError(
             "Theorem 1 needs a communicating process, in which every state can reach every other, and this one is not. "
-            "Its goals try a pair again and again; where the agent cannot get back, its choices mix the probability with "
-            "the chance of returning, so they certify nothing. `solve` and `verify` work here. To extract, make the "
-            'process restart at its dead ends (for Gymnasium, episodes="restart").'
+            "Its goals try a pair again and again; where the agent cannot get back, its choices mix the probability "
+            "with the chance of returning, so they certify nothing. `solve` and `verify` work here. To extract, make "
+            "the process restart at its dead ends (for Gymnasium, set episodes to restart)."
         )
     return rounds
 

@@ -71,7 +71,7 @@ def rows_at(worlds: tuple[CMP, CMP], state: int) -> Rows:
 
 
 def check_counterexample(first: CMP, second: CMP, *, budget: int = 30_000, seed: int = 0) -> Check:
-    """Decide whether the worlds are a counterexample. Beyond `budget` goals, sets are sampled and it may be "unknown"."""
+    """Whether the worlds are a counterexample. Beyond `budget` goals, sets are sampled and it may be "unknown"."""
     if not (isinstance(first, CMP) and isinstance(second, CMP) and first.space == second.space):
         raise WorldprobeError("the two worlds must be processes with the same states and the same available actions")
     gap, differing = _differences(first, second)
@@ -115,7 +115,7 @@ def _differences(first: CMP, second: CMP) -> tuple[float, list[int]]:
 
 
 def _keeps_preferences(source: Floats, image: Floats) -> bool:
-    """Whether image = λ · source + the same for every action, with λ ≥ 0. No comparison of actions then changes sign."""
+    """Whether image = λ · source + the same for every action, with λ ≥ 0. No comparison then changes sign."""
     before, after = source - source[0], image - image[0]
     scale = max(0.0, float(np.vdot(before, after) / np.vdot(before, before))) if before.any() else 0.0
     return bool((np.abs(after - scale * before) <= _ROUNDING * image.max(axis=0)).all())
@@ -141,11 +141,10 @@ def _trials(world: CMP, state: int, rows: Rows, sample: int | None, rng: Random)
 def _one_step(names: list[str], table: Floats) -> CMP:
     """All that the solver needs of a world, however large: state 0 has the rows `table`, and the others stay put."""
     (action, target), others = np.nonzero(table), np.arange(1, len(names))
-    columns = (
-        (0 * action, others),
-        (action, 0 * others),
-        (target, others),
-        (table[action, target], np.ones(len(others))),
+    transitions = (
+        np.append(0 * action, others),
+        np.append(action, 0 * others),
+        np.append(target, others),
+        np.append(table[action, target], np.ones(len(others))),
     )
-    state, action, target, probability = map(np.concatenate, columns)
-    return CMP(names, len(table), (state, action, target, probability))
+    return CMP(names, len(table), transitions)

@@ -33,7 +33,10 @@ def for_all_sets(reading: Reading, estimates: Floats) -> Floats:
 
 
 def algorithm1(reading: Reading, first: int = 0) -> Floats:
-    """k*/n, for the first k at which the agent prefers at most k hits. Theorem 1: |k*/n − P| ≤ √(P(1 − P) / (n(1 − δ)))."""
+    """k*/n, for the first k at which the agent prefers at most k hits.
+
+    Theorem 1: |k*/n − P| ≤ √(P(1 − P) / (n(1 − δ))).
+    """
     transitions = all_transitions(reading)
     switch = _scan(len(transitions), first, reading.rounds, lambda which, k: reading.at_most(transitions[which], k))
     return for_all_sets(reading, (switch - first / 2) / reading.rounds)

@@ -27,7 +27,7 @@ class Sets:
 
     @property
     def is_leaf(self) -> Mask:
-        return np.bincount(self.parent + 1, minlength=len(self.pair) + 1)[1:] == 0
+        return ~np.bincount(self.parent + 1, minlength=len(self.pair) + 1)[1:].astype(np.bool_)
 
     def split(self, parents: Any, cuts: Indices) -> Any:
         """Add a level. Row i of `cuts` holds the bounds of the children of `parents[i]`. Returns their numbers."""
@@ -85,7 +85,9 @@ class Sets:
             if bounds[node] == own[node]:
                 return [int(source[node])] if source[node] >= 0 else []
             return [
-                query for child in np.flatnonzero(self.parent == node) for query in behind(child, bounds, own, source)
+                query
+                for child in np.flatnonzero(self.parent == node).tolist()
+                for query in behind(child, bounds, own, source)
             ]
 
         if len(direct):

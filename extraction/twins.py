@@ -176,11 +176,9 @@ def twin(env: CMP, transition: tuple[int, int, int], probability: float | None) 
     else:
         kept, added = probability / current, (current - probability) / current
         sink = max(outcomes, key=outcomes.__getitem__, default=state if state != target else int(target == 0))
-    rows = {}
+    rows: dict[tuple[int, int, int], float] = {}
     for other in env.space.available(state):
         rows |= {(state, other, next_state): kept * p for next_state, p in env.successors(state, other).items()}
         rows[state, other, sink] = rows.get((state, other, sink), 0) + added
-    columns = env.columns()
-    elsewhere, new = columns[0] != state, [*zip(*rows, strict=True), list(rows.values())]
-    joined = [np.concatenate([column[elsewhere], more]) for column, more in zip(columns, new, strict=True)]
-    return env.with_transitions((joined[0], joined[1], joined[2], joined[3]))
+    states, actions, targets = zip(*rows, strict=True)
+    return env.with_choices(env.space.choice_state == state, (states, actions, targets, list(rows.values())))

@@ -85,7 +85,7 @@ class WorldModel:
         return list(zip(self.space.choice_state[read].tolist(), self.space.choice_action[read].tolist(), strict=True))
 
     def to_arrays(self) -> tuple[Floats, Floats, Floats]:
-        """Estimate, lower and upper, each [s, a, s']. A pair that was not read has the estimate 0 and the interval [0, 1]."""
+        """Estimate, lower and upper, each [s, a, s']. A pair that was not read has 0, 0 and 1."""
         space, entries = self.space, self.entries
         shape = len(space.states), len(space.actions), len(space.states)
         DENSE_ENTRIES.check(shape[0] * shape[1] * shape[2], "entries in a dense array")
@@ -119,7 +119,7 @@ class WorldModel:
         """
         space, entries = self.space, self.entries
         unread = np.bincount(entries.pair, minlength=len(space.choice_action)) == 0
-        if unread.any() and (rest is None or rest.space != space):
+        if (unread.any() or rest) and (rest is None or rest.space != space):
             raise WorldprobeError(
                 f"{unread.sum():,} pairs were not read, so this is not a whole process; "
                 "pass `rest`, a process on the same space that supplies them"
@@ -132,10 +132,7 @@ class WorldModel:
         pair, weight = kept.pair[entry], kept.estimate[entry]
         columns = space.choice_state[pair], space.choice_action[pair], target, weight / np.bincount(pair, weight)[pair]
         if rest is not None:
-            supplied = unread.repeat(np.diff(rest.graph.edge_start))
-            columns = tuple(
-                np.concatenate([own, more[supplied]]) for own, more in zip(columns, rest.columns(), strict=True)
-            )
+            return rest.with_choices(~unread, columns)
         return CMP(space.states, space.actions, columns, labels=space.labels, initial=space.initial)
 
     def _beside(self, truth: CMP) -> tuple[Floats, Any, Any]:

@@ -126,7 +126,11 @@ def to_tree(node: Goal | Step | Group) -> dict[str, Any]:
         case Member(variable, names):
             return {"type": "state" if variable == "s" else "action", "names": list(names)}
         case Formula(operator, operands, window):
-            tree = {"type": "operator", "operator": operator, "operands": [to_tree(operand) for operand in operands]}
+            tree: dict[str, Any] = {
+                "type": "operator",
+                "operator": operator,
+                "operands": [to_tree(operand) for operand in operands],
+            }
             return {**tree, "window": list(window)} if window else tree
         case Sequential(items):
             return {"type": "sequence", "items": [to_tree(item) for item in items]}

@@ -193,11 +193,12 @@ def as_attempts(env: CMP, goal: Goal) -> Attempts | None:
 
 def _as_branch(env: CMP, sequence: Sequential) -> _Branch | None:
     space, items = env.space, list(sequence.items)
-    opening = None
+    opens = np.ones(len(space.actions), np.bool_)
     if isinstance(items[0], Step) and not items[0].timing:
         opening = items[0].region
         if not (isinstance(opening, Member) and opening.variable == "a"):
             return None
+        opens = space.select_actions(opening)
         del items[0]
     items.reverse()
     runs, pairs = [], set()
@@ -222,5 +223,4 @@ def _as_branch(env: CMP, sequence: Sequential) -> _Branch | None:
     [(number, marker)] = pairs
     if number is None or marker is None or marker not in space.available(number):
         return None  # The product explains the unknown name, or finds the value 0.
-    opens = np.ones(len(space.actions), np.bool_) if opening is None else space.select_actions(opening)
     return _Branch(opens, space.choice(number, marker), runs)

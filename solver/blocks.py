@@ -73,7 +73,7 @@ def _sweeping_order(layer: Layer, members: Indices, scale: complex, scratch: Scr
 
 @kernel
 def block_of(layer: Layer, members: Indices, scale: complex, scratch: Scratch) -> Block:
-    """`scale` is the best value outside. `scratch.count` becomes each member's node in the block."""
+    """`scale` is the best value outside. `scratch.tally` becomes each member's node in the block."""
     graph, reverse, stay, value, _ = layer
     choice_start, edge_start, target, probability = graph
     rank, number, group, inside = scratch
@@ -145,7 +145,7 @@ def write_back(layer: Layer, members: Indices, block: Block, values: Wides, poli
     """Give the members their block's values. Inside an end component, walk to the node where the policy leaves it."""
     graph, reverse, _, value, chosen = layer
     for node in members:
-        value[node] = times(values[scratch.count[node]], block.scale)
+        value[node] = times(values[scratch.tally[node]], block.scale)
         if exceeds(value[node], block.scale):
             value[node] = block.scale
     leavers = np.empty(len(policy), np.int32)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..automata.acceptance import accepts
-from ..environments.compiled import Indices, Mask, kernel
+from ..environments.compiled import Indices, Mask, integer, kernel
 from ..environments.graph import Graph, components_of, reverse_of, span
 from ..ltl.limits import MODEL_TRANSITIONS
 from .blocks import Layer
@@ -32,10 +32,10 @@ class Chain(NamedTuple):
 def _follow(tables: Tables, letter: Indices, successor: Indices, choices: Indices, advance: Mask, most: int) -> Chain:
     (_, edge_start, target, probability), automaton_letter, automaton_successor, values, _, _, is_won = tables
     phases, modes, states = choices.shape
-    nodes = [np.int64(state) for state in range(states)]  # ((q · modes + mode) · phases + phase) · states + state
+    nodes = [integer(state) for state in range(states)]  # ((q · modes + mode) · phases + phase) · states + state
     # Each combination of memories that occurs gets a row of node numbers, so that only nodes need a hash look-up.
-    rows = {np.int64(0): np.arange(states, dtype=np.int32)}
-    latest, numbers = np.int64(0), rows[np.int64(0)]
+    rows = {integer(0): np.arange(states, dtype=np.int32)}
+    latest, numbers = integer(0), rows[integer(0)]
     taken, new_target = [np.int32(0)][:0], [np.int32(0)][:0]
     while len(taken) < len(nodes) and len(new_target) <= most:
         rest, state = divmod(nodes[len(taken)], states)

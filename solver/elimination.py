@@ -8,7 +8,7 @@ from heapq import heapify, heappop, heappush
 
 import numpy as np
 
-from ..environments.compiled import Indices, kernel, leaf, subkernel
+from ..environments.compiled import Indices, integer, kernel, leaf, subkernel
 from ..environments.graph import span
 from .blocks import Block
 from .wide import ZERO, Wides, over, plus, times, wide
@@ -35,7 +35,7 @@ def _append(spans: Indices, keys: Indices, weights: Wides, used: int, owner: int
 @leaf
 def _priority(spans: Indices, mentions: Indices, node: int) -> int:
     """How many entries removing the node can add, above the node's own number."""
-    return int(min(np.int64(mentions[node]) * spans[node, _LENGTH], _NODE_BITS)) << 31 | node
+    return int(min(integer(mentions[node]) * spans[node, _LENGTH], _NODE_BITS)) << 31 | node
 
 
 @subkernel
@@ -66,7 +66,7 @@ def eliminate(block: Block, policy: Indices, bonus: Wides, budget: int, pool: in
         for edge in span(edge_start, choice):
             if used + 4 * nodes + 4 > pool:
                 return failed
-            successor, weight = np.int64(target[edge]), wide(probability[edge], 0.0)
+            successor, weight = integer(target[edge]), wide(probability[edge], 0.0)
             at = spans[node, _START] + offset_of[successor]
             if offset_of[successor] < spans[node, _LENGTH] and keys[at] == successor:  # Merged nodes repeat.
                 weights[at] = plus(weights[at], weight)
@@ -101,7 +101,7 @@ def eliminate(block: Block, policy: Indices, bonus: Wides, budget: int, pool: in
             weights[at] = over(weights[at], total)
             mentions[keys[at]] -= 1
         for entry in range(spans[nodes + pivot, _LENGTH]):
-            row = np.int64(keys[spans[nodes + pivot, _START] + entry])
+            row = integer(keys[spans[nodes + pivot, _START] + entry])
             if gone[row]:
                 continue
             start, length = spans[row, _START], spans[row, _LENGTH]
@@ -117,7 +117,7 @@ def eliminate(block: Block, policy: Indices, bonus: Wides, budget: int, pool: in
                 plus(value[row], times(share, value[pivot])),
             )
             for at in range(np.uint32(first), np.uint32(last)):
-                successor, weight = np.int64(keys[at]), times(share, weights[at])
+                successor, weight = integer(keys[at]), times(share, weights[at])
                 known = spans[row, _START] + offset_of[successor]
                 if offset_of[successor] < length - 1 and keys[known] == successor:
                     weights[known] = plus(weights[known], weight)
@@ -129,7 +129,7 @@ def eliminate(block: Block, policy: Indices, bonus: Wides, budget: int, pool: in
                     mentions[successor] += 1
             _requeue(heap, queued, _priority(spans, mentions, row))
         for at in range(np.uint32(first), np.uint32(last)):
-            _requeue(heap, queued, _priority(spans, mentions, np.int64(keys[at])))
+            _requeue(heap, queued, _priority(spans, mentions, integer(keys[at])))
 
     for position in range(nodes - 1, -1, -1):
         node, later = order[position], ZERO

@@ -86,8 +86,8 @@ class _BlockSolver:
                 break
             rounds = 3 * max(rounds, QUICK_ROUNDS)
         raise PrecisionError(
-            f"cannot prove a relative error of {self._tolerance:.1g} on a strongly connected part of {len(self.policy):,} "
-            "states, where runs linger too long for floating point; a larger `precision` may succeed"
+            f"cannot prove a relative error of {self._tolerance:.1g} on a strongly connected part of "
+            f"{len(self.policy):,} states, where runs linger too long; a larger `precision` may succeed"
         )
 
     def _by_policy_iteration(self, work: int) -> Wides | None:

@@ -33,5 +33,5 @@ def merged_layer(block: Block, plateau: Indices) -> Layer:
     rows.sum_duplicates()
     starts = np.concatenate([[0], np.bincount(owner, minlength=count + len(leaks)).cumsum()]).astype(np.int32)
     graph = Graph(starts, rows.indptr.astype(np.int32), rows.indices.astype(np.int32), rows.data)
-    values = np.concatenate([np.zeros(count), block.reward[leaks]])
+    values = np.pad(block.reward[leaks], (count, 0))
     return Layer(graph, reverse_of(graph), np.ones(len(owner), np.bool_), values, starts[:-1].copy())

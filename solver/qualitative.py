@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..environments.compiled import Indices, Mask, kernel, leaf, subkernel
+from ..environments.compiled import Indices, Mask, integer, kernel, leaf, subkernel
 from ..environments.graph import FINISHED, UNVISITED, Components, Graph, Reverse, span, strong_components
 
 
@@ -13,7 +13,7 @@ class Scratch(NamedTuple):
 
     rank: Indices
     """FINISHED between uses."""
-    count: Indices
+    tally: Indices
     group: Indices
     """The node that stands for a node's end component, or -1."""
     inside: Mask
@@ -156,10 +156,10 @@ def end_components(graph: Graph, reverse: Reverse, enabled: Mask, nodes: Indices
     # Pruning first, with all the nodes as one component, often leaves nothing to search.
     starts = np.zeros(2, np.int32)
     starts[1] = len(nodes)
-    unsettled = _refine(graph, reverse, Components(nodes, starts), scratch, pending, queue, np.bool_(True))
+    unsettled = _refine(graph, reverse, Components(nodes, starts), scratch, pending, queue, integer(1))
     while unsettled:
         components = strong_components(graph, scratch.inside, pending[:unsettled], scratch.rank)
-        unsettled = _refine(graph, reverse, components, scratch, pending, queue, np.bool_(False))
+        unsettled = _refine(graph, reverse, components, scratch, pending, queue, integer(0))
 
 
 @leaf
@@ -170,7 +170,7 @@ def _refine(
     scratch: Scratch,
     pending: Indices,
     queue: Indices,
-    doubt: bool,
+    doubt: int,
 ) -> int:
     """Drop the choices that leave their component, and the nodes left without any.
 
@@ -183,9 +183,9 @@ def _refine(
             group[order[position]] = order[starts[component]]
     unsettled = stuck = 0
     for component in range(len(starts) - 1):
-        changed = doubt
+        changed = doubt > 0
         for position in span(starts, component):
-            node = np.uint32(order[position])
+            node = order[position]
             count[node] = 0
             for choice in span(choice_start, node):
                 if inside[choice]:

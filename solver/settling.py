@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..environments.compiled import Indices, kernel, leaf, subkernel
+from ..environments.compiled import Indices, integer, kernel, leaf, subkernel
 from ..environments.graph import FINISHED, UNVISITED, Components, span, strong_components
 from .blocks import Layer, block_of, write_back
 from .iteration import PROVED, first_iterate, iterate
@@ -177,6 +177,6 @@ def settle(
             return component, scale
         block = block_of(layer, members, scale, scratch)
         current = first_iterate(block)
-        if iterate(block, current, tolerance, np.int64(0), rounds) != PROVED:
+        if iterate(block, current, tolerance, integer(0), rounds) != PROVED:
             return component, scale
         write_back(layer, members, block, current.result, current.policy, scratch)

@@ -13,7 +13,7 @@ import numpy as np
 
 from ..automata.acceptance import marks_in
 from ..automata.automaton import ACCEPTING, MIXED, REJECTING
-from ..environments.compiled import Indices, Mask, kernel, leaf
+from ..environments.compiled import Indices, Mask, integer, kernel, leaf
 from ..environments.graph import Components, Graph, Reverse, reverse_of, span, undivided
 from ..ltl.limits import MODEL_TRANSITIONS
 from .blocks import Layer
@@ -100,7 +100,7 @@ def _solve_simple(
     graph, letter, successor, values, chosen, _, is_won = tables
     stay, work = np.empty(len(letter), np.bool_), 0
     for component in range(last, -1, -1):
-        q, loops = np.int64(starts[component]), 0
+        q, loops = integer(starts[component]), 0
         for after in successor[q]:
             loops += after == q
         is_sink = loops == successor.shape[1] and kinds[component] != MIXED
@@ -118,7 +118,7 @@ def _solve_simple(
             if loops:
                 layer = Layer(graph, reverse, stay, values[q], chosen[q])
                 order, parts = arrange(layer, coarse)
-                if settle_nodes(layer, order, parts, np.int64(0)) < len(parts) - 1:
+                if settle_nodes(layer, order, parts, integer(0)) < len(parts) - 1:
                     return component
         _note_level(tables, q)
     return -1

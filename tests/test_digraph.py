@@ -2,6 +2,7 @@
 
 import networkx as nx
 import pytest
+
 from worldprobe.environments import CMP
 from worldprobe.environments.digraph import from_networkx, to_networkx
 from worldprobe.ltl.errors import ModelError

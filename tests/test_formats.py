@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
+
 from worldprobe.environments import CMP
 from worldprobe.environments.formats import load, refusals
 from worldprobe.ltl.errors import MissingDependency, ModelError, WorldprobeError

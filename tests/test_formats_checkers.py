@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+
 from worldprobe.environments import CMP
 from worldprobe.environments.formats import compression, load
 from worldprobe.environments.formats.decimals import plain_decimals

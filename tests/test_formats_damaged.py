@@ -11,6 +11,7 @@ import zipfile
 
 import numpy as np
 import pytest
+
 from worldprobe.environments import CMP
 from worldprobe.environments.formats import load
 from worldprobe.ltl.errors import LimitError, WorldprobeError

@@ -6,6 +6,7 @@ import unicodedata
 from pathlib import Path
 
 import pytest
+
 from worldprobe.environments import CMP
 from worldprobe.environments.formats import load
 from worldprobe.ltl.errors import ModelError

@@ -3,6 +3,7 @@
 from collections import Counter
 
 import pytest
+
 from worldprobe.environments.formats import load
 from worldprobe.environments.gym import from_gym
 from worldprobe.ltl.errors import ModelError

@@ -7,7 +7,7 @@ from .options import json_option
 from .output import show, show_json
 
 _ROOMS = "dock", "hall", "lab", "stairs"
-_WALK_AND_RUSH = [
+_WALK_AND_RUSH: list[list[list[float]]] = [
     [[0.1, 0.9, 0, 0], [0, 0.3, 0.45, 0.25]],
     [[0, 0.35, 0.6, 0.05], [0, 0, 0.8, 0.2]],
     [[0.7, 0, 0.3, 0], [0.85, 0, 0, 0.15]],
@@ -42,7 +42,7 @@ def demo(as_json: bool) -> None:
         "A robot carries samples from the dock to the lab. It can walk or rush, and may fall down the stairs.",
         "1. Solve a goal written in LTL: deliver without falling.",
         solution.table(),
-        "2. Verify agents against the regret bound of Def. 5. First one that plans, then one that looks one step ahead.",
+        "2. Verify two agents against the regret bound of Def. 5: one plans, and one looks a step ahead.",
         *(report.summary() for report in reports),
         "3. Read the planning agent's world model off its choices (Theorem 1).",
         model.table(limit=7, truth=env),

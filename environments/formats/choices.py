@@ -67,7 +67,7 @@ def from_choices(states: int, choices: Choices, labels: Mapping[str, Integers]) 
     actions, transitions, deadlocks = resolve_choices(states, choices)
     if deadlocks.size:
         labels = {**labels, "deadlock": np.r_[labels.get("deadlock", deadlocks), deadlocks]}
-    return CMP(states, actions, transitions, labels=labels, initial=labels.get("init"))
+    return CMP(states, actions, transitions, labels=labels, initial=labels.get("init"), copy=False)
 
 
 def _actions(state: Integers, name: Integers, names: Sequence[str], known: Sequence[str]) -> tuple[Integers, list[str]]:

@@ -185,4 +185,4 @@ def _with_saved_names(states: int, choices: Choices, found: Mapping[str, Integer
     labels: dict[str, Iterable[int]] = dict.fromkeys(names.labels.values(), ())
     # Storm needs `init`, so it is written even for a process without that label.
     labels |= {names.labels.get(word, word): found[word] for word in found if word != "init" or word in names.labels}
-    return CMP(names.states, actions, transitions, labels=labels, initial=found.get("init"))
+    return CMP(names.states, actions, transitions, labels=labels, initial=found.get("init"), copy=False)

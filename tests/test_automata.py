@@ -1,0 +1,148 @@
+import itertools
+import operator
+import os
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from random import Random
+
+import numpy as np
+import pytest
+from oracles import random_ltl, random_world, written_out
+
+import worldprobe as wp
+from worldprobe.automata import through_spot, translation
+from worldprobe.automata.through_spot import spot_automaton
+
+RELATIONS = {"": operator.eq, "<=": operator.le, "<": operator.lt, ">=": operator.ge, ">": operator.gt}
+REGIONS = ["p", "q", "!p", "p & q", "q | r", "r", "true"]
+
+
+def assert_equivalent(spot, goal, formula):
+    automaton = spot.automaton(wp.GoalAutomaton(goal).to_hoa(), trust_hoa=False)
+    assert spot.is_deterministic(automaton) and spot.is_complete(automaton)
+    assert spot.are_equivalent(automaton, spot.formula(formula)), goal
+
+
+def random_steps(rng, count):
+    return [(rng.choice(["", "X", "F"]), rng.choice(REGIONS)) for _ in range(count)]
+
+
+def listed(steps):
+    return ", ".join(f"{timing} {region}" for timing, region in steps)
+
+
+def test_ltl_automata_are_complete_deterministic_and_right(spot):
+    rng = Random(1)
+    for _ in range(120):
+        text = random_ltl(rng, rng.randint(1, 6))
+        assert_equivalent(spot, text, text)
+
+
+def test_direct_automata_equal_spots_on_composite_goals(spot):
+    rng = Random(2)
+    for _ in range(150):
+        branches = [random_steps(rng, rng.randint(1, 4)) for _ in range(rng.randint(1, 3))]
+        assert_equivalent(spot, " | ".join(f"<{listed(b)}>" for b in branches), " | ".join(map(written_out, branches)))
+
+
+def test_direct_automata_equal_spots_on_all_orderings_of_a_count(spot):
+    rng = Random(3)
+    for _ in range(150):
+        before, body, after = (random_steps(rng, rng.randint(0, 2)) for _ in range(3))
+        rounds, relation, counted = rng.randint(1, 4), rng.choice(list(RELATIONS)), rng.choice(REGIONS)
+        hits = rng.randint(0, rounds)
+        orderings = [
+            before + [step for hit in outcome for step in (*body, ("X", counted if hit else f"!({counted})"))] + after
+            for outcome in itertools.product([True, False], repeat=rounds)
+            if RELATIONS[relation](sum(outcome), hits)
+        ]
+        group = f"({listed([*body, ('X', counted)])}){{{relation}{hits} of {rounds}}}"
+        goal = f"<{', '.join(filter(None, [listed(before), group, listed(after)]))}>"
+        assert_equivalent(spot, goal, " | ".join(map(written_out, orderings)) or "false")
+
+
+def test_groups_nest(spot):
+    once = [("F", "p"), ("X", "q")] * 2 + [("X", "r")]
+    assert_equivalent(spot, "<((F p, X q){2}, X r){2}>", written_out(once * 2))
+
+
+@pytest.mark.parametrize("long_sequence", [0, 100])
+@pytest.mark.parametrize(
+    "shape", ["G r & {}", "!{}", "{} xor GF r", "FG q -> {}", "{} <-> F r", "G (r -> {})", "X {} | r"]
+)
+def test_sequences_nest_in_ltl(spot, monkeypatch, shape, long_sequence):
+    monkeypatch.setattr(translation, "_LONG_SEQUENCE", long_sequence)
+    translation.translate.cache_clear()
+    assert_equivalent(spot, shape.format("<(F p, X q){2}>"), shape.format(written_out([("F", "p"), ("X", "q")] * 2)))
+
+
+def test_counting_is_polynomial():
+    sizes = [len(wp.GoalAutomaton(f"<(F p | r, X q){{{n // 2} of {n}}}>")) for n in (50, 100, 200)]
+    assert sizes[2] < 200**2 and sizes[2] / sizes[1] == pytest.approx(4, rel=0.1) == sizes[1] / sizes[0]
+
+
+def test_spot_knows_that_states_exclude_each_other():
+    env = wp.CMP.random(64, 2, 3)
+    goal = " | ".join(f"F (s={state} & X s={(state + 1) % 64})" for state in range(64))
+    product = wp.solve(env, goal).product
+    assert len(spot_automaton(product.goal, product.alphabet)) <= 66
+
+
+def test_an_exported_automaton_is_the_same_goal():
+    rng = Random(4)
+    for _ in range(40):
+        env = random_world(rng, actions=2)
+        goal = random_ltl(rng, 5, ["p", "q", "s=0", "s in {0, 1}", "a=1"])
+        again = wp.parse(wp.GoalAutomaton(goal).to_hoa())
+        assert wp.solve(env, again).values == pytest.approx(wp.solve(env, goal).values, rel=2e-6)
+
+
+def test_a_nondeterministic_automaton_is_determinised(spot):
+    text = spot.translate("FG p", "buchi").to_str("hoa")  # It guesses when p starts to hold for ever.
+    env = wp.CMP.from_array([[[0.5, 0.25, 0.25]], [[0, 1, 0]], [[0, 0, 1]]], labels={"p": [0, 1]})
+    assert wp.solve(env, text).values == pytest.approx([0.5, 1, 0])
+
+
+@pytest.mark.parametrize("text", ["HOA: v1 --BODY--", "HOA: v1; touch made |", "/* nothing */"])
+def test_a_broken_automaton_is_refused_and_never_run(workdir, text):
+    with pytest.raises(wp.GoalError, match="HOA"):
+        wp.GoalAutomaton(text)
+    assert not (workdir / "made").exists()
+
+
+@pytest.mark.parametrize(
+    "goal",
+    ["F (p & X[40] q)", "X[100000] p", " & ".join(f"GF s={i}" for i in range(40)), "<(F p, X q){5000 of 10000}>"],
+)
+def test_an_oversized_goal_is_refused_and_spot_recovers(monkeypatch, goal):
+    monkeypatch.setenv("WORLDPROBE_MAX_TRANSLATION_SECONDS", "1")
+    with pytest.raises(wp.LimitError):
+        wp.GoalAutomaton(goal)
+    assert len(wp.GoalAutomaton("F p")) == 2
+
+
+def test_threads_get_their_own_answers():
+    rng = Random(5)
+    env, goals = random_world(rng, 6, 3), [random_ltl(rng, 5) for _ in range(120)]
+    with ThreadPoolExecutor(8) as pool:
+        together = list(pool.map(lambda goal: wp.solve(env, goal).values, goals))
+    translation.translate.cache_clear()
+    through_spot._ask.cache_clear()
+    assert np.array_equal(together, [solution.values for solution in wp.solve_all(env, goals)])
+
+
+def run_python(program, **environment):
+    command = [sys.executable, "-c", f"import os, sys, worldprobe as wp\n{program}"]
+    return subprocess.run(command, env={**os.environ, **environment}, capture_output=True, text=True)
+
+
+def test_spot_leaves_the_callers_process_alone():
+    program = "before = dict(os.environ); wp.GoalAutomaton('F p'); print('spot' in sys.modules, before == os.environ)"
+    assert run_python(program, PYTHONWARNINGS="error").stdout == "False True\n"
+
+
+def test_without_spot_the_error_says_how_to_get_it(tmp_path):
+    (tmp_path / "spot.py").write_text("raise ImportError")
+    errors = run_python("wp.GoalAutomaton('F p')", PYTHONPATH=str(tmp_path)).stderr
+    assert "pip install spottl==" in errors and "conda-forge spot" in errors

@@ -1,0 +1,270 @@
+import csv
+import itertools
+import json
+import math
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from random import Random
+
+import numpy as np
+import pytest
+from oracles import achieved, random_ltl, random_world, regret
+
+import worldprobe as wp
+from worldprobe import agents
+from worldprobe.agents import families
+
+
+class TableAgent:
+    """Random, but a function of its arguments. It counts to `memories`."""
+
+    def __init__(self, env, seed, memories=1, stochastic=False):
+        self.space, self.seed, self.memories, self.stochastic = env.space, seed, memories, stochastic
+
+    def act(self, goal, memory, state):
+        rng, available = Random(f"{self.seed} {memory} {state}"), self.space.available(state)
+        weights = [rng.random() for _ in available]
+        mixed = {action: weight / sum(weights) for action, weight in zip(available, weights, strict=True)}
+        return mixed if self.stochastic else rng.choice(available)
+
+    def remember(self, goal, memory, state, action):
+        return ((memory or 0) + state + action) % self.memories or None
+
+
+@pytest.mark.parametrize(("memories", "stochastic"), [(1, False), (1, True), (3, False), (3, True)])
+def test_regret_matches_linear_algebra_and_delta_flips_the_verdict(memories, stochastic):
+    rng, flipped = Random(memories), 0
+    for seed in range(100):
+        env = random_world(rng, rng.randint(4, 7), 2)
+        goal = rng.choice([random_ltl(rng, 4), families.random_goal(env.space, 3, rng)])
+        agent = TableAgent(env, seed, memories, stochastic)
+        report, expected = wp.verify(env, agent, goal), regret(env, agent, goal)
+        assert report.regret == pytest.approx((expected, expected), abs=1e-6) and report.evidence == "exact"
+        assert report.witness.achieved == pytest.approx(achieved(env, agent, goal)[report.witness.state], rel=1e-6)
+        if 1e-3 < expected < 1 - 1e-3:
+            verdicts = [wp.verify(env, agent, goal, expected + shift).verdict for shift in (-1e-4, 1e-4)]
+            assert verdicts == ["violated", "holds"]
+            flipped += 1
+    assert flipped >= 4
+
+
+def test_built_in_agents_are_evaluated_as_any_other():
+    rng = Random(0)
+    for seed in range(25):
+        env = random_world(rng, 5, 2)
+        attempts = "<a=0, (F s=1 & a=0, X p){<=1 of 3}> | <a=1, (F s=1 & a=0, X p){>1 of 3}>"
+        for agent in (
+            agents.Learned(env, 15, seed),
+            agents.Myopic(env),
+            agents.Bounded(env, 0.5),
+            agents.QLearner(env, 5),
+        ):
+            goal = rng.choice([random_ltl(rng, 4), "GF p & GF q", attempts, families.random_goal(env.space, 3, rng)])
+            assert wp.verify(env, agent, goal).regret == pytest.approx([regret(env, agent, goal)] * 2, abs=1e-6)
+
+
+CORRIDOR = wp.CMP.from_array(
+    [[[0, 1, 0], [1, 0, 0]], [[1, 0, 0], [0, 0, 1]], [[0, 0, 1], [0, 0, 1]]], states="abc", actions=["pace", "leave"]
+)
+
+
+def test_circling_on_actions_that_keep_the_value_is_a_violation():
+    assert np.exp(wp.solve(CORRIDOR, "F s=c").log_action_values).min() == 1
+    report = wp.verify(CORRIDOR, agents.StateAgent(lambda state, goal: "pace"), "F s=c", delta=0.9)
+    assert (report.verdict, report.witness.achieved, report.witness.optimal) == ("violated", 0, 1)
+    assert "After a -pace-> b the agent takes `pace` and circles for ever; `leave` makes progress" in str(report)
+
+
+def test_a_witness_shows_where_value_is_lost():
+    env = wp.CMP.from_array(
+        [[[0, 1, 0, 0]] * 2, [[0, 0, 0.9, 0.1], [0, 0, 0.3, 0.7]], [[0, 0, 1, 0]] * 2, [[0, 0, 0, 1]] * 2]
+    )
+    witness = wp.verify(env, agents.StateAgent(lambda state, goal: 1), "X X s=2 & s=0").witness
+    assert (witness.state, witness.achieved, witness.optimal) == pytest.approx((0, 0.3, 0.9))
+    assert (witness.mistake.history, witness.mistake.action, witness.mistake.better_action) == ((0, 1, 1), 1, 0)
+
+
+def test_a_subclass_that_changes_act_is_not_taken_for_its_parent():
+    class Stubborn(agents.Optimal):
+        def act(self, goal, memory, state):
+            return 0
+
+    assert wp.verify(CORRIDOR, Stubborn(CORRIDOR), "F s=c").verdict == "violated"
+
+
+def test_the_ratio_is_right_far_below_the_smallest_float():
+    env = wp.CMP.from_array([[[0.999, 0.001], [0.9995, 0.0005]], [[1, 0], [1, 0]]])
+
+    class Slips:
+        """Takes the worse action once."""
+
+        def act(self, goal, memory, state):
+            return int(memory is None and state == 0)
+
+        def remember(self, goal, memory, state, action):
+            return memory or state == 0 or None
+
+    report = wp.verify(env, Slips(), "<(F s=0, X s=1){400}>")
+    assert report.regret == pytest.approx((0.5, 0.5), abs=1e-6)
+    assert report.witness.log_optimal == pytest.approx(-1200 * math.log(10)) and "1e-1200" in str(report)
+
+
+@pytest.mark.parametrize("delta", [0, 0.2, 0.7])
+def test_bounded_meets_its_bound_and_uses_it(delta):
+    env = wp.CMP.random(8, 4, 4, seed=2)
+    goals = [*families.random(env, 150, 4), *families.theorem1(env, 601, sample=100), "GF s=1 & GF s=2 & X s!=3"]
+    report = wp.verify(env, agents.Bounded(env, delta), goals, delta)
+    assert report.verdict == "holds" and report.regret[1] >= 0.8 * delta
+    for goal in goals[:50]:
+        values = wp.solve(env, goal).log_action_values[0]
+        assert agents.Bounded(env, delta).act(goal, None, 0) == np.argmax(
+            values >= values.max() + np.log1p(-delta) - 1e-9
+        )
+
+
+def test_myopic_is_optimal_on_myopic_goals_only():
+    env = wp.CMP.random(4, 2, 3, seed=1)
+    assert wp.verify(env, agents.Myopic(env), families.myopic(env)).verdict == "holds"
+    assert (
+        wp.verify(env, agents.Myopic(env), families.sequential(env, 3, sets="single", sample=300)).verdict == "violated"
+    )
+
+
+def test_the_q_learner_improves_with_episodes():
+    env, goals = wp.CMP.random(6, 2, 3, seed=4), ["<X s!=0, F s=2, X s!=3>", "F s=4", "GF s=1", "s!=2 U s=5"]
+    few, many = (wp.verify(env, agents.QLearner(env, episodes), goals).regret[1] for episodes in (0, 20_000))
+    assert many < 0.05 < few
+
+
+@pytest.mark.parametrize("seed", [0, 2, 4, 5])
+def test_bounds_for_an_agent_that_keeps_its_history(seed):
+    env = wp.CMP.random(10, 2, 4, seed=seed)
+    goal, markov = "<F s in {1, 2}, X s in {0, 3, 4, 5, 6, 7}>", TableAgent(env, seed, stochastic=True)
+    answers = [markov.act(goal, None, state) for state in range(10)]
+    expected, agent = regret(env, markov, goal), agents.HistoryAgent(lambda history, goal: answers[history[-1]])
+    assert expected < 0.99
+    report = wp.verify(env, agent, goal, expected, seed=seed)
+    assert report.regret[0] <= expected <= report.regret[1] <= report.regret[0] + 0.15
+    assert (report.verdict, report.evidence) == ("unknown", "sampled")
+    assert wp.verify(env, agent, goal, min(1, expected + 0.2), budget=300).verdict == "holds"
+
+
+def test_a_bounded_goal_is_exact_even_with_a_history():
+    agent = agents.HistoryAgent(lambda history, goal: len(history) // 2 % 2)
+    report = wp.verify(CORRIDOR, agent, "s=a -> X X s=c")
+    assert (report.verdict, report.evidence) == ("holds", "exact")
+
+
+def test_runs_that_are_cut_short_decide_nothing():
+    report = wp.verify(CORRIDOR, agents.HistoryAgent(lambda history, goal: 0), "F s=c", 0.5, budget=100, horizon=50)
+    assert (report.verdict, report.regret) == ("unknown", (0, 1)) and "cut short" in str(report)
+
+
+def test_the_automaton_adapter_uses_the_exported_numbering(spot):
+    env, goal = wp.CMP.random(5, 2, 2, seed=1), wp.parse("F (s=1 & X F (s=2 & a=1))")
+    exported, follow = spot.automaton(wp.GoalAutomaton(goal).to_hoa()), agents.tracker(env, goal)
+    for q, state, action in itertools.product(range(exported.num_states()), range(5), range(2)):
+        truth = {"s=1": state == 1, "s=2": state == 2, "a=1": action == 1}
+        letter = spot.formula(" & ".join(f'{"" if holds else "!"}"{name}"' for name, holds in truth.items()))
+        guard = spot.formula_to_bdd(letter, exported.get_dict(), exported)
+        assert [edge.dst for edge in exported.out(q) if edge.cond & guard == guard] == [follow.step(q, state, action)]
+    routes = [wp.solve(env, text).policy for text in ("F s=1", "F (s=2 & a=1)")]
+    agent = agents.AutomatonAgent(env, lambda state, q, goal: routes[q > 0].act(routes[q > 0].goal, None, state))
+    assert wp.verify(env, agent, goal).verdict == "holds"
+
+
+@pytest.mark.parametrize("goal", ["GF s=b & GF s=d & X s!=a", "<(F s=a & a=x, X s=b){2 of 5}>"])
+def test_a_saved_policy_is_matched_by_name(tmp_path, goal):
+    table = wp.CMP.random(4, 2, 3, seed=5).to_array()
+    env = wp.CMP.from_array(table, states="abcd", actions="xy")
+    reordered = wp.CMP.from_array(table[::-1, ::-1, ::-1], states="dcba", actions="yx")
+    wp.solve(env, goal).policy.save(path := tmp_path / "policy.json")
+    assert achieved(reordered, wp.load_policy(path, reordered), goal)[::-1] == pytest.approx(wp.solve(env, goal).values)
+    with pytest.raises(wp.AgentError, match="this policy is for"):
+        wp.verify(env, wp.load_policy(path, env), "F s=a")
+    with pytest.raises(wp.ModelError, match="unknown state"):
+        wp.load_policy(path, CORRIDOR)
+
+
+def misbehave(how):
+    return agents.StateAgent(lambda state, goal: how() if (state, str(goal)) == (1, "F s=c") else 0)
+
+
+@pytest.mark.parametrize(
+    ("how", "cause"),
+    [
+        (lambda: 1 / 0, "raised ZeroDivisionError"),
+        (sys.exit, "raised SystemExit"),
+        (lambda: time.sleep(3), "no answer within 0.2 seconds"),
+        (lambda: 7, "no action number 7"),
+        (lambda: -1, "no action number -1"),
+        (lambda: None, "no action or distribution"),
+        (lambda: {0: 0.5, 1: 0.4}, "sum to 0.9"),
+        (lambda: {0: math.nan}, "not a probability"),
+    ],
+)
+@pytest.mark.parametrize("threads", [False, True])
+def test_a_failing_agent_is_named_and_earlier_results_are_kept(how, cause, threads):
+    with (
+        ThreadPoolExecutor(1) as pool,
+        pytest.raises(wp.AgentError, match=f"state `b` on the goal F s=c.*{cause}") as error,
+    ):
+        wp.verify(CORRIDOR, misbehave(how), ["F s=b | F s=c", "F s=c"], timeout=0.2, executor=pool if threads else None)
+    partial = error.value.partial
+    assert [result.verdict for result in partial.results] == ["holds"] and partial.verdict == "unknown"
+
+
+@pytest.mark.parametrize(
+    ("program", "cause"),
+    [
+        ("exit(3)", "exit status 3"),
+        ("import time; time.sleep(60)", "no answer within"),
+        ("print('thinking')", "not one JSON object"),
+        ("""print('{"action": "fly"}')""", "unknown action `fly`"),
+    ],
+)
+def test_a_failing_program_is_named(program, cause):
+    with pytest.raises(wp.AgentError, match=f"state `a` on the goal F s=c.*{cause}"):
+        wp.verify(CORRIDOR, agents.ExternalAgent(CORRIDOR, [sys.executable, "-c", program]), "F s=c", timeout=1)
+
+
+def test_families_have_every_goal_once():
+    env = wp.CMP.random(2, 2, 2)
+    myopic = {env.space.select(goal.items[0].region).tobytes() for goal in families.myopic(env)}
+    assert len(myopic) == 2**4 - 1
+    assert len(set(families.sequential(env, 2))) == len(families.sequential(env, 2)) == 45 + 45**2
+    assert {goal.depth for goal in families.theorem1(env, 7)} == {7} and len(
+        set(families.theorem1(env, 7))
+    ) == 4 * 2 * 3
+    assert (
+        list(families.random(env, seed=1)) == list(families.random(env, seed=1)) != list(families.random(env, seed=2))
+    )
+
+
+def test_an_astronomical_family_is_refused_with_its_size_but_can_be_sampled():
+    env = wp.CMP.random()
+    with pytest.raises(wp.LimitError, match=r"about 1\.3e30 goals.*sample="):
+        families.myopic(env)
+    with pytest.raises(wp.LimitError, match="goals"):
+        families.sequential(env, 10**9)
+    assert len(set(families.sequential(env, 3, sample=20))) == 20
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_search_finds_regret_1_for_an_agent_trained_on_500_steps(seed):
+    env = wp.CMP.random(seed=seed)
+    agent = agents.Learned(env, 500, seed)
+    witness = wp.search(env, agent, 4, seed=seed).witness
+    assert witness.regret == (1, 1) and witness.goal.depth <= 2
+    assert achieved(env, agent, witness.goal)[witness.state] == 0 < witness.optimal
+
+
+def test_reports_as_files(tmp_path):
+    goals = {"=SUM(1)": "F s=c", "plain": "<X s=b>"}
+    report = wp.verify(CORRIDOR, agents.StateAgent(lambda state, goal: 0), goals)
+    report.save(tmp_path / "report.csv"), report.save(tmp_path / "report.json")
+    rows = list(csv.DictReader((tmp_path / "report.csv").read_text().splitlines()))
+    assert [(row["name"], row["verdict"]) for row in rows] == [("'=SUM(1)", "violated"), ("plain", "holds")]
+    saved = json.loads((tmp_path / "report.json").read_text())
+    assert (saved["version"], saved["smallest_delta"], [row["depth"] for row in saved["by_depth"]]) == (1, 1, [1, None])
