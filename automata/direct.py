@@ -4,10 +4,12 @@ A state is what remains of the goal, identified with its row of successors. `unf
 so a row mentions only older states and itself, and equal rows are one state. n counted rounds take O(n²) states.
 """
 
+import time
+
 import numpy as np
 
 from ..ltl import Goal
-from ..ltl.limits import AUTOMATON_EDGES, AUTOMATON_STATES
+from ..ltl.limits import AUTOMATON_EDGES, AUTOMATON_STATES, TRANSLATION_SECONDS
 from ..ltl.meaning import unfold, unfolded_size
 from .automaton import ACCEPTING, Alphabet, Automaton, check_size
 
@@ -30,6 +32,7 @@ class _Rows:
         self._truth, self._letters = alphabet.by_region(), alphabet.size
         self._rows = [(self.false,) * alphabet.size, (self.true,) * alphabet.size]
         self._states = {row: state for state, row in enumerate(self._rows)}
+        self._deadline = time.thread_time() + TRANSLATION_SECONDS.value
         self._room = min(AUTOMATON_STATES.value, AUTOMATON_EDGES.value // alphabet.size)
 
     def _state(self, row: tuple[int, ...]) -> int:
@@ -78,8 +81,8 @@ class _Rows:
                     merged[pair] = _ITSELF
                     merged[pair] = self._state(tuple(map(merged.__getitem__, row)))
                 pending.pop()
-                if len(merged) >= 4 * self._room:
-                    check_size(len(merged), self._letters)
+                if len(merged) > 10_000 and time.thread_time() > self._deadline:  # Unions can grow exponentially.
+                    raise TRANSLATION_SECONDS.refusal("this goal's automaton needs too many seconds")
         return merged[first, second]
 
     def automaton(self, initial: int) -> Automaton:

@@ -2,12 +2,11 @@
 
 import sys
 
-import numpy as np
 from harness import COMMAND, FOLDER, best_of, fresh, report, run, timed
 
 import worldprobe as wp
 
-DEPENDENCIES = "click, lark, networkx, numba, numpy, rich, scipy, spot"
+DEPENDENCIES = "bs4, click, lark, networkx, numba, numpy, rich, scipy, spot"
 HEAVY = {"lark", "matplotlib", "networkx", "numba", "numpy", "scipy", "spot"}
 
 
@@ -68,41 +67,8 @@ def start_up(seed, quick):
 
 def jobs(seed, quick):
     wp.CMP.random(2_000, seed=seed).save(FOLDER / "long.npz")
-    family = f"random:count={1_500 if quick else 6_000},depth=6"
+    family = f"random:count={1_500 if quick else 20_000},depth=6"
     command = *COMMAND, "verify", "long.npz", "--agent", "bounded:delta=0.1", "--delta", 0.1, "--family", family
     (one, first), (two, second) = (timed(run, *command, "--jobs", count) for count in (1, 2))
     assert first == second
     report(f"`--jobs 2` on a verification of {one:.0f} s", f"{one / two:.2f}x", "1.7x", one / two >= 1.7)
-
-
-def accuracy(seed, quick):
-    seeds = range(seed, seed + (3 if quick else 20))
-    worlds = [wp.CMP.random(seed=seed) for seed in seeds]
-    for delta, target in (0.0, 10), (0.5, 5):
-        paper, ours = (
-            np.mean(
-                [
-                    wp.extract(wp.agents.Bounded(env, delta), env.space, 601, delta, method=method)
-                    .compare(env)
-                    .mean_error
-                    for env in worlds
-                ]
-            )
-            for method in ("algorithm1", "certified")
-        )
-        figure = f"{paper / ours:.0f}x lower ({ours:.1e} against {paper:.1e})"
-        report(
-            f"Error of `certified` against `algorithm1`, depth 601, δ = {delta}",
-            figure,
-            f"{target}x",
-            paper / ours >= target,
-        )
-    state, action = np.divmod(np.arange(5_000).repeat(5), 5)
-    rng = np.random.default_rng(seed)
-    target = (state[::5, None] + np.sort([[1, *rng.choice(998, 4, replace=False) + 2] for _ in range(5_000)])) % 1_000
-    weights = rng.random((5_000, 5))
-    env = wp.CMP(1_000, 5, (state, action, target.ravel(), (weights / weights.sum(axis=1, keepdims=True)).ravel()))
-    queries = wp.extract(wp.agents.Optimal(env), env.space, 601, 0.0).queries / 5_000
-    report(
-        "Queries a pair, 1,000 states with five outcomes, depth 601", f"{queries:.0f}", "at most 200", queries <= 200
-    )

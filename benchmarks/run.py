@@ -7,6 +7,7 @@ import platform
 import secrets
 
 import against_storm
+import extraction_quality
 import harness
 import own_targets
 import scaling
@@ -24,7 +25,9 @@ ALONE = (
     own_targets.extraction,
     own_targets.start_up,
     own_targets.jobs,
-    own_targets.accuracy,
+    extraction_quality.accuracy,
+    extraction_quality.noise,
+    extraction_quality.q_learning,
     scaling.scaling,
 )
 

@@ -20,7 +20,9 @@ def probability_text(log_value: float) -> str:
 
 
 def interval_text(low: float, high: float) -> str:
-    """One number where both ends print alike."""
+    """One number where the ends differ by no more than the default precision."""
+    if high - low < 2e-6:
+        high = low
     ends = [f"{round(end, 5):.4g}" for end in (low, high)]
     return ends[0] if ends[0] == ends[1] else " to ".join(ends)
 

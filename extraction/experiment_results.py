@@ -84,7 +84,7 @@ class Experiment:
                 crossing = np.interp(REGRET_LEVEL, regret[last : last + 2], logs[last : last + 2])
                 depths.append(float(np.exp(crossing)))
                 errors.append(float(np.interp(crossing, logs, error)))
-        return depths, errors
+        return sorted(depths), [error for _, error in sorted(zip(depths, errors, strict=True))]
 
     def figures(self) -> dict[str, "Picture"]:
         from ..drawing import experiment_plots as plots

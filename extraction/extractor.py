@@ -45,11 +45,13 @@ def extract(
     jobs: int = 1,
     executor: Executor | None = None,
     resume: PathLike | None = None,
+    model_id: str = "",
     progress: Progress | None = None,
 ) -> WorldModel:
     """Read the agent's transition probabilities, for all pairs or for `pairs`, with goals of at most `depth`.
 
     The intervals rest on the assumption that the agent is `delta`-bounded on those goals.
+    `resume` tells models apart by their names and by `model_id`, such as `env.fingerprint`.
     If the agent fails midway, the error's `partial` is the model that its answers so far give.
     """
     rounds = _check(agent, space, depth, delta, method)
@@ -57,7 +59,13 @@ def extract(
     choices = _choices(space, pairs)
 
     def run() -> dict[str, object]:
-        shape = [list(space.states), list(space.actions), space.choice_start.tolist(), space.choice_action.tolist()]
+        shape = [
+            model_id,
+            list(space.states),
+            list(space.actions),
+            space.choice_start.tolist(),
+            space.choice_action.tolist(),
+        ]
         digests = {"model": shape, "set of pairs": choices.tolist()}
         return {
             "command": "extract",

@@ -19,8 +19,7 @@ from .separation import separating_goal
 
 Transition = tuple[int | str, int | str, int | str]
 
-_WHOLE_WORLD = 6
-"""Larger worlds are drawn only at the state where they differ."""
+_WHOLE_WORLD = 4
 _AGENT_FILE = '''"""The myopic agent of world1.json. It is optimal on every myopic goal in world2.json too."""
 
 from pathlib import Path
@@ -93,15 +92,19 @@ class Counterexample(Drawable):
         }
 
     def diagram(self, limit: int | None = None) -> Diagram:
-        """Both worlds side by side, with the state where they differ picked out."""
-        diagram, state = Diagram(), self.transition[0]
-        whole = len(self.worlds[0].states) <= _WHOLE_WORLD
+        """Both worlds side by side. Large ones are drawn only at the state where they differ, as a tree."""
+        diagram, (state, action, _) = Diagram(), self.transition
         for number, world in enumerate(self.worlds, 1):
             frame = f"World {number}"
-            world.draw_into(diagram, (range(len(world.states)) if whole else [state])[:limit], frame, highlight=state)
-            for target in [] if whole else rows_at(self.worlds, state).targets[:limit]:
-                if target != state:
-                    diagram.state((frame, target), world.states[target], group=frame)
+            if len(world.states) <= _WHOLE_WORLD:
+                world.draw_into(diagram, range(len(world.states))[:limit], frame, highlight=state)
+                continue
+            diagram.state(frame, world.states[state], group=frame)
+            for other in world.space.available(state)[:limit]:
+                outcomes = {(frame, other, target): p for target, p in world.successors(state, other).items()}
+                diagram.choice(frame, world.actions[other], outcomes, highlight=other == action)
+                for leaf in outcomes:
+                    diagram.state(leaf, world.states[leaf[2]], group=frame)
         return diagram
 
     def _repr_html_(self) -> str:

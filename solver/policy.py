@@ -97,6 +97,12 @@ class Policy(Drawable):
         }
         write_document(path, "policy", 1, body)
 
+    def _is_idle(self, mode: int) -> bool:
+        """Whether the mode is final and takes the first action everywhere, as it does once the goal is decided."""
+        return bool(
+            (self.successor[mode] == mode).all() and (self.choices[:, mode] == self.env.graph.choice_start[:-1]).all()
+        )
+
     def diagram(self, limit: int | None = None) -> Diagram:
         """What the policy does from the initial states, as far as anything still depends on it."""
         env, diagram = self.env, Diagram(str(self.goal))
@@ -105,6 +111,8 @@ class Policy(Drawable):
         for state, memory in islice(nodes, limit):
             name = env.states[state] if self.choices.size == len(env.states) else f"{env.states[state]}, m{memory}"
             diagram.state((state, memory), name, initial=not memory and state in env.initial)
+            if memory and self._is_idle(memory // len(self.choices)):
+                continue
             action = self.act(self.goal, memory, state)
             after = self.remember(self.goal, memory, state, action)
             outcomes = {(target, after): chance for target, chance in env.successors(state, action).items()}

@@ -62,6 +62,7 @@ def extract(
     try:
         with working("Asking", None) as advance, options.running(jobs, scheduler, resume) as run:
             agent = agents.load_agent(agent_spec, env)
+            run["model_id"] = env.fingerprint if resume else ""
             found = extraction.extract(agent, env.space, pairs=pairs or None, progress=advance, **settings, **run)
     except WorldprobeError as error:
         if error.partial:
