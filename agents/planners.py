@@ -11,7 +11,7 @@ from ..environments.sampling import estimated_model
 from ..ltl import Goal, parse
 from ..ltl.errors import WorldprobeError
 from ..solver import Policy, Solution
-from ..solver.attempts import first_good_enough
+from ..solver.attempts import as_attempts, first_good_enough
 from ..solver.solution import PRECISION, check_precision
 from .comparisons import Comparisons
 
@@ -36,7 +36,14 @@ class Planner(ABC):
         self._recent = [(goal, policy), *self._recent][:_REMEMBERED_GOALS]
         return policy
 
+    def _first_action(self, goal: Goal, state: int) -> int | None:
+        """The policy's first action, where it is known without the policy. Extraction wants nothing else."""
+        return None
+
     def act(self, goal: Goal | str, memory: Hashable, state: int) -> int:
+        state = self.model.space.state(state)
+        if memory is None and (action := self._first_action(parse(goal), state)) is not None:
+            return action
         policy = self.policy(goal)
         return policy.act(policy.goal, memory, state)
 
@@ -68,19 +75,13 @@ class Optimal(Planner):
     def policy_from(self, solution: Solution) -> Policy:
         return solution.policy
 
-    def policy(self, goal: Goal | str) -> Policy:
-        """Restated, to say that it still speaks for the `act` below."""
-        return super().policy(goal)
-
-    def act(self, goal: Goal | str, memory: Hashable, state: int) -> int:
-        # Extraction wants only first actions, and a goal made of attempts gives those without a policy.
-        if memory is None and (attempts := Solution(self.model, parse(goal), self.precision).attempts):
-            choices = self.model.space.choices(state)
-            [best] = first_good_enough(
-                np.array([0, len(choices)], np.int32), attempts.choice_values(choices), self.delta
-            )
-            return self.model.space.choice_action.item(choices[best])
-        return super().act(goal, memory, state)
+    def _first_action(self, goal: Goal, state: int) -> int | None:
+        attempts = as_attempts(self.model, goal)
+        if attempts is None:
+            return None
+        choices = self.model.space.choices(state)
+        [best] = first_good_enough(np.array([0, len(choices)], np.int32), attempts.choice_values(choices), self.delta)
+        return self.model.space.choice_action.item(choices[best])
 
     def act_batch(self, goals: Sequence[Goal], states: Sequence[int]) -> Any:
         if isinstance(goals, Comparisons) and goals.space == self.model.space and np.array_equal(states, goals.starts):

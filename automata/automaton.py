@@ -76,10 +76,8 @@ def ordered(successor: Sequence[Sequence[int]], marks: Sequence[Sequence[int]], 
         left = always != -1 and assume(acceptance, recurring=always, absent=~sometimes)
         kinds.append(ACCEPTING if left is True else MIXED if left else REJECTING)
     order = np.array([state for members in components for state in sorted(members)])
-    return Automaton(
-        np.argsort(order).astype(np.int32)[np.array(successor)[order]],
-        np.array(marks, np.int64)[order],
-        acceptance,
-        np.cumsum([0, *map(len, components)], dtype=np.int32),
-        np.array(kinds, np.int32),
-    )
+    table = np.argsort(order).astype(np.int32)[np.array(successor)[order]]
+    starts = np.cumsum([0, *map(len, components)], dtype=np.int32)
+    # A transition between components is taken at most once, so its marks mean nothing.
+    recurs = table < starts[1:].repeat(np.diff(starts))[:, None]
+    return Automaton(table, np.array(marks, np.int64)[order] * recurs, acceptance, starts, np.array(kinds, np.int32))

@@ -1,15 +1,17 @@
 """Compiling hot loops with numba, and the array types that they take."""
 
 import sys
+import zlib
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
+from pathlib import Path
 from typing import Any, TypeAlias, TypeVar, cast
 
 import numba
 import numpy as np
 from numba.core import event
-from numba.core.caching import FunctionCache
+from numba.core.caching import FunctionCache, IndexDataCacheFile
 from numba.core.runtime import rtsys
 from numpy.typing import NDArray
 
@@ -20,35 +22,52 @@ Mask: TypeAlias = NDArray[np.bool_]
 integer = cast(Callable[[Any], int], np.int64)
 """Widens a number in compiled code, so that a function is not compiled again for each type or constant it is given."""
 
+_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
-class _QuickCache(FunctionCache):  # type: ignore[misc]
-    """numba's cache, except that a hit does not first load all of numba's compiler, which takes a quarter second."""
+@cache
+def _shared_code_digest() -> str:
+    """Of the files whose compiled functions other files call."""
+    package = Path(__file__).parent.parent
+    sources = [
+        path.read_bytes() for name in ("environments", "solver") for path in sorted((package / name).glob("*.py"))
+    ]
+    return f"{zlib.crc32(b''.join(source for source in sources if b'kernel' in source)):08x}"
+
+
+class _Cache(FunctionCache):  # type: ignore[misc]
+    """numba's cache, with two changes."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        """numba notices a change only in a function's own file, and would go on running its old callees."""
+        super().__init__(function)
+        name, stamp = f"{self._impl.filename_base}.{_shared_code_digest()}", self._impl.locator.get_source_stamp()
+        self._cache_file = IndexDataCacheFile(self._cache_path, name, stamp)
 
     def load_overload(self, signature: Any, context: Any) -> Any:
+        """A hit need not first load all of numba's compiler, which takes a quarter of a second."""
         rtsys.initialize(context)
         return self._load_overload(signature, context)
 
 
 def kernel(function: Function) -> Function:
     """Compile on first use, and cache beside the source or, if that is read-only, in the user's cache folder."""
-    compiled = numba.njit(function, nogil=True, error_model="numpy", no_cfunc_wrapper=True)
+    compiled = numba.njit(function, nogil=True, **_OPTIONS)
     with suppress(RuntimeError):  # No folder can be written, so every process compiles for itself.
-        compiled._cache = _QuickCache(function)
+        compiled._cache = _Cache(function)
     return cast(Function, compiled)
 
 
 def subkernel(function: Function) -> Function:
     """Compile a function that only kernels call. It needs no Python wrapper, which halves its compile time."""
-    options = {"error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    return cast(Function, numba.njit(function, **options))
+    return cast(Function, numba.njit(function, no_cpython_wrapper=True, **_OPTIONS))
 
 
 def leaf(function: Function) -> Function:
     """Compile a `subkernel` that allocates nothing, without the reference counting that would cost more than it."""
-    options = {"error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    return cast(Function, numba.njit(function, _nrt=False, forceinline=True, **options))
+    return cast(Function, numba.njit(function, _nrt=False, forceinline=True, no_cpython_wrapper=True, **_OPTIONS))
 
 
 @cache

@@ -210,7 +210,8 @@ class WorldModel:
 
     def summary(self) -> str:
         pairs = len(np.unique(self.entries.pair))
-        headline = f"{self.method} extraction at depth {self.depth}: {pairs:,} pair{'s' * (pairs > 1)} from {self.queries:,} queries"
+        read = f"{pairs:,} pair{'s' * (pairs > 1)} from {self.queries:,} queries"
+        headline = f"{self.method} extraction at depth {self.depth}: {read}"
         if self.consistent:
             return (
                 f"{headline}\nThe intervals assume that the agent meets Def. 5 with δ = {self.delta:g} on those goals."
