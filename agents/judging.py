@@ -18,7 +18,7 @@ from ..solver.wide import Wides, logarithms
 from .asking import Asker
 from .exploration import explore
 from .mistakes import Mistake, find_mistake
-from .planners import Optimal, Planner
+from .planners import Planner
 from .protocol import Agent, offers
 from .sampling import Sampler
 
@@ -92,7 +92,7 @@ class Judge:
         agent: Any = self.agent
         if not (offers(agent, "policy") and isinstance(agent, Planner | Policy)):
             return None
-        if isinstance(agent, Optimal) and agent.model is self.env and agent.precision == solution.precision:
+        if isinstance(agent, Planner) and agent.model is self.env and agent.precision == solution.precision:
             return agent.policy_from(solution)
         policy: Policy = asker.call(solution.goal, self.env.initial[0], agent.policy, solution.goal)
         return policy if policy.env.space == self.env.space else None

@@ -6,8 +6,7 @@ from ..automata.automaton import REJECTING
 from ..environments import CMP
 from ..environments.compiled import Floats, Indices, kernel
 from ..environments.graph import Graph, span
-from ..ltl import Goal
-from ..solver import Policy, Product
+from ..solver import Policy, Solution
 from ..solver.attempts import TIE
 from .planners import Planner
 
@@ -19,8 +18,8 @@ class Myopic(Planner):
     def __init__(self, env: CMP) -> None:
         super().__init__(env)
 
-    def _plan(self, goal: Goal) -> Policy:
-        product = Product(self.model, goal)
+    def policy_from(self, problem: Solution) -> Policy:
+        product = problem.product
         automaton = product.automaton
         hopeful = (automaton.component_kind != REJECTING).repeat(np.diff(automaton.component_start))
         nearness = _nearness(automaton.successor, hopeful.astype(np.float64))

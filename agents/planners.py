@@ -19,6 +19,8 @@ _REMEMBERED_GOALS = 4
 
 
 class Planner(ABC):
+    precision = PRECISION
+
     def __init__(self, model: CMP, *settings: object) -> None:
         if not isinstance(model, CMP):
             raise WorldprobeError(f"{type(self).__name__} needs a CMP, not {type(model).__name__}")
@@ -26,13 +28,14 @@ class Planner(ABC):
         self._recent: list[tuple[Goal | str, Policy]] = []
 
     @abstractmethod
-    def _plan(self, goal: Goal) -> Policy: ...
+    def policy_from(self, problem: Solution) -> Policy:
+        """`problem` is a goal in the model. It computes only what is read from it, which a verifier can then share."""
 
     def policy(self, goal: Goal | str) -> Policy:
         for known, policy in self._recent:
             if known is goal or known == goal:
                 return policy
-        policy = self._plan(parse(goal))
+        policy = self.policy_from(Solution(self.model, parse(goal), self.precision))
         self._recent = [(goal, policy), *self._recent][:_REMEMBERED_GOALS]
         return policy
 
@@ -69,11 +72,8 @@ class Optimal(Planner):
         super().__init__(env, precision, self.delta)
         self.precision = precision
 
-    def _plan(self, goal: Goal) -> Policy:
-        return self.policy_from(Solution(self.model, goal, self.precision))
-
-    def policy_from(self, solution: Solution) -> Policy:
-        return solution.policy
+    def policy_from(self, problem: Solution) -> Policy:
+        return problem.policy
 
     def _first_action(self, goal: Goal, state: int) -> int | None:
         attempts = as_attempts(self.model, goal)
@@ -97,11 +97,11 @@ class Bounded(Optimal):
         self.delta = float(delta)
         super().__init__(env, precision=precision)
 
-    def policy_from(self, solution: Solution) -> Policy:
-        first_choices = solution.first_choices(self.delta)
-        if solution.attempts:
-            return solution.attempts.policy(first_choices)
-        return solution.policy.opening_with(first_choices)
+    def policy_from(self, problem: Solution) -> Policy:
+        first_choices = problem.first_choices(self.delta)
+        if problem.attempts:
+            return problem.attempts.policy(first_choices)
+        return problem.policy.opening_with(first_choices)
 
 
 class Learned(Optimal):

@@ -11,9 +11,8 @@ from ..environments import CMP
 from ..environments.compiled import Floats, Indices, Mask, kernel, leaf
 from ..environments.graph import Graph
 from ..environments.sampling import check_sampling, sample_edge
-from ..ltl import Goal
 from ..ltl.limits import PRODUCT_STATES
-from ..solver import Policy, Product
+from ..solver import Policy, Solution
 from .planners import Planner
 
 _DISCOUNT = 0.999
@@ -36,9 +35,8 @@ class QLearner(Planner):
         super().__init__(env, episodes, seed)
         self.episodes, self.seed = episodes, seed
 
-    def _plan(self, goal: Goal) -> Policy:
-        env = self.model
-        product = Product(env, goal)
+    def policy_from(self, problem: Solution) -> Policy:
+        env, goal, product = self.model, problem.goal, problem.product
         automaton = product.automaton
         shape = len(automaton), len(product.letter)
         PRODUCT_STATES.check(shape[0] * shape[1], "entries in a table of action values")

@@ -69,7 +69,7 @@ class _SpotProcess:
                 raise
         if outcome == "done":
             return result
-        if outcome == "SyntaxError":
+        if outcome in ("SyntaxError", "parse_error"):  # Spot 2.13 raises the first, and 2.16 the second.
             raise GoalError(f"not a usable HOA automaton: {result}")
         if outcome == "MemoryError" or "bad_alloc" in result:
             raise TRANSLATION_MEGABYTES.refusal("Spot needs too many megabytes for this goal's automaton")

@@ -200,7 +200,7 @@ def _serve() -> None:
         fcntl.fcntl(0, fcntl.F_SETFL, os.O_ASYNC)
         try:
             reply = "done", by_name[name](*arguments)
-        except (SyntaxError, RuntimeError, ValueError, MemoryError) as error:
+        except Exception as error:
             reply = type(error).__name__, str(error).strip()
         fcntl.fcntl(0, fcntl.F_SETFL, 0)
         signal.setitimer(signal.ITIMER_PROF, 0)
