@@ -85,9 +85,9 @@ class Comparisons(Sequence[Goal]):
         one, other = (Group(hit, x), Group(miss, y)) if is_runs else (Group(hit, y, x, "<="), Group(hit, y, x, ">"))
         return Sequential((first, one)) | Sequential((second, other))
 
-    def best_first_actions(self, env: CMP, delta: float) -> Indices:
+    def best_first_actions(self, env: CMP, delta: float, precision: float) -> Indices:
         """What a planner in `env` answers to each goal: the same closed form as for one goal, in one loop."""
-        navigator, space = navigator_of(env), self.space
+        navigator, space = navigator_of(env, precision, int(self.rows[:, X:].max(initial=1))), self.space
         if env.is_communicating:
             reach, which = navigator.certainty[None], np.zeros(len(self), np.intp)
         else:

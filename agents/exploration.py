@@ -16,6 +16,7 @@ from ..solver.sweep import Optimum
 from ..solver.wide import logarithms
 from .asking import Asker
 
+_SMALLEST = 1e-300
 _BYTES_A_UNIT = 1_000
 """A large memory counts as several, so that long histories cannot fill the machine."""
 
@@ -73,9 +74,15 @@ def explore(optimum: Optimum, asker: Asker, budget: int) -> tuple[Chain, Indices
             moves[memory, state] = [
                 (c, weight, asker.remember(goal, memories[memory], state, c)) for c, weight in answer
             ]
-        edges[node] = row = []
+        row = edges[node] = list[tuple[int, float, int]]()
         for choice, weight, remembered in moves[memory, state]:
             after, shares = landscape.shares(q, state, choice)
+            into = row
+            if weight < 1 and weight * min(chance for _, chance in landscape.outcomes(choice)) < _SMALLEST:
+                # The products would underflow, so the action gets a node of its own.
+                row.append((len(nodes), weight, choice))
+                into = edges[len(nodes)] = []
+                nodes.append(nodes[node])
             for (target, chance), share in zip(landscape.outcomes(choice), shares, strict=True):
                 goes_on = not landscape.is_decided(after, target)
                 successor = after, number_of(remembered, state) if goes_on else -1, target
@@ -83,7 +90,7 @@ def explore(optimum: Optimum, asker: Asker, budget: int) -> tuple[Chain, Indices
                     nodes.append(successor)
                     if goes_on:
                         heappush(pending, (max(surprise, 0) - math.log(weight * share or math.ulp(0)), number))
-                row.append((number, max(weight * chance, math.ulp(0)), choice))
+                into.append((number, weight * chance if into is row else chance, choice))
 
     rows = [edges.get(node, []) for node in range(len(nodes))]
     target, chance, choice = np.array([edge for row in rows for edge in row]).reshape(-1, 3).T

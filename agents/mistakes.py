@@ -1,7 +1,9 @@
 """Where an agent goes wrong: a short history, the action that it then takes, and a better one."""
 
+import math
 from dataclasses import dataclass
 from heapq import heappop, heappush
+from itertools import groupby
 
 from ..environments import Space
 from ..solver.chains import Chain
@@ -50,21 +52,19 @@ def find_mistake(optimum: Optimum, chain: Chain, achieved: Wides, start: int, to
         if node in arrival or log_achieved[node] >= landscape.log_values(q)[state] - tolerance:
             continue
         arrival[node] = came_by
-        edge = edge_start.item(node)
-        while edge < edge_start[node + 1]:  # A choice's edges lie together, in the order of its outcomes.
-            choice = chain.choice.item(edge)
-            shares = landscape.shares(q, state, choice)[1]
-            weight, kept = probability[edge : edge + len(shares)].sum(), sum(shares)
+        for choice, together in groupby(range(*edge_start[node : node + 2]), chain.choice.item):
+            edges = list(together)
+            weight, kept = probability[edges].sum(), sum(landscape.shares(q, state, choice)[1])
             better = next((other for other in strategy[:, q, state].tolist() if other != choice), None)
             if better is not None and 1 - kept > tolerance and -share * weight * (1 - kept) > worst_cost:
                 worst_cost, worst = -share * weight * (1 - kept), (node, choice, better, kept, False)
             elif better is not None and circling is None and not achieved[node]:
                 circling = node, choice, better, 1.0, True
-            for offset, part in enumerate(shares):
-                heappush(
-                    pending, (share * weight * min(part, 1), steps + 1, target.item(edge + offset), (node, choice))
-                )
-            edge += len(shares)
+            for edge in edges:
+                after = target.item(edge)
+                ahead = landscape.log_values(chain.q.item(after))[chain.state.item(after)]
+                part = math.exp(min(math.log(probability[edge]) + ahead - landscape.log_values(q)[state], 0))
+                heappush(pending, (share * part, steps + 1, after, (node, choice)))
     if (found := worst or circling) is None:
         return None
     node, choice, better, kept, circles = found

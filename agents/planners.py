@@ -76,7 +76,7 @@ class Optimal(Planner):
         return problem.policy
 
     def _first_action(self, goal: Goal, state: int) -> int | None:
-        attempts = as_attempts(self.model, goal)
+        attempts = as_attempts(self.model, goal, self.precision)
         if attempts is None:
             return None
         choices = self.model.space.choices(state)
@@ -85,7 +85,7 @@ class Optimal(Planner):
 
     def act_batch(self, goals: Sequence[Goal], states: Sequence[int]) -> Any:
         if isinstance(goals, Comparisons) and goals.space == self.model.space and np.array_equal(states, goals.starts):
-            return goals.best_first_actions(self.model, self.delta)
+            return goals.best_first_actions(self.model, self.delta, self.precision)
         return [self.act(goal, None, state) for goal, state in zip(goals, states, strict=True)]
 
 

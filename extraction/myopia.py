@@ -117,7 +117,8 @@ def _differences(first: CMP, second: CMP) -> tuple[float, list[int]]:
 def _keeps_preferences(source: Floats, image: Floats) -> bool:
     """Whether image = λ · source + the same for every action, with λ ≥ 0. No comparison then changes sign."""
     before, after = source - source[0], image - image[0]
-    scale = max(0.0, float(np.vdot(before, after) / np.vdot(before, before))) if before.any() else 0.0
+    before /= np.abs(before).max() or 1
+    scale = max(0.0, float(np.vdot(before, after) / max(np.vdot(before, before), 1)))
     return bool((np.abs(after - scale * before) <= _ROUNDING * image.max(axis=0)).all())
 
 

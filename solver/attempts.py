@@ -132,9 +132,11 @@ class _Branch(NamedTuple):
 class Attempts:
     """A goal whose branches begin with different actions, each followed by attempts at one pair."""
 
-    def __init__(self, env: CMP, goal: Goal, branches: list[_Branch]) -> None:
+    def __init__(self, env: CMP, goal: Goal, branches: list[_Branch], precision: float) -> None:
         self.env, self.goal, self._branches = env, goal, branches
-        self._navigator = navigator_of(env)
+        self._navigator = navigator_of(
+            env, precision, max(sum(run.rounds for run in branch.runs) for branch in branches)
+        )
 
     def choice_values(self, choices: range) -> Wides:
         """The optimal value of each of some first choices."""
@@ -180,7 +182,7 @@ class Attempts:
         return achieved
 
 
-def as_attempts(env: CMP, goal: Goal) -> Attempts | None:
+def as_attempts(env: CMP, goal: Goal, precision: float) -> Attempts | None:
     """The goal as attempts, if its structure allows."""
     branches: list[_Branch] = []
     for sequence in goal.branches:
@@ -188,7 +190,7 @@ def as_attempts(env: CMP, goal: Goal) -> Attempts | None:
         if branch is None or any(branch.opens.dot(other.opens) for other in branches):
             return None
         branches.append(branch)
-    return Attempts(env, goal, branches) if branches else None
+    return Attempts(env, goal, branches, precision) if branches else None
 
 
 def _as_branch(env: CMP, sequence: Sequential) -> _Branch | None:

@@ -58,6 +58,7 @@ class PolicyIteration:
 
     def __init__(self, block: Block, policy: Indices, budget: int) -> None:
         self._block, self._policy, self._budget = block, policy, budget
+        self.duration = 1.0
         self.values = self._evaluate(policy)
         for _ in range(_MOST_ROUNDS):
             if not _improve(block, self.values, policy, 16 * ULP):
@@ -80,7 +81,8 @@ class PolicyIteration:
         if len(block.leak) == len(values):
             return True
         # A bonus of the node's own value adds about one value a step, so the ratio is the policy's duration.
-        largest = tolerance / 4 * np.exp(np.min(logarithms(values) - logarithms(evaluate(self._policy, values))))
+        self.duration = np.exp(min(np.max(logarithms(evaluate(self._policy, values)) - logarithms(values)), 700))
+        largest = tolerance / 4 / self.duration
         # Choices that tie may take longer than the policy's own, and so collect more of the bonus.
         probe, candidate = self._policy.copy(), None
         for share in largest, largest / 1000:

@@ -17,6 +17,8 @@ ULP = 2.0**-52
 _SMALLEST = 1e-280
 """Below this share of the block's scale, floats are no longer to be trusted."""
 
+_MAGNIFY = 2.0**300
+"""Keeps the smallest probability times the smallest difference from underflowing to 0."""
 _FIRST_LEAP = 5
 
 PROVED, UNFINISHED, STALLED, UNDERFLOWED = range(4)
@@ -106,13 +108,13 @@ def prove_upper(block: Block, lower: Wides, upper: Wides, tolerance: float, over
             bound, depth = upper[node].real, upper[node].imag
             for choice in span(choice_start, node):
                 highest = at_depth(block.reward[choice], depth) if block.leak[choice] > 0 else 0.0
-                excess = block.leak[choice] * (highest - bound)
+                excess = block.leak[choice] * ((highest - bound) * _MAGNIFY)
                 for edge in span(edge_start, choice):
                     successor = at_depth(upper[np.uint32(target[edge])], depth)
-                    excess += probability[edge] * (successor - bound)
+                    excess += probability[edge] * ((successor - bound) * _MAGNIFY)
                     highest = max(highest, successor)
                 if not excess <= 0:
-                    bound, raised = min(highest, (bound + excess) * (1 + overshoot)), True
+                    bound, raised = min(highest, (bound + excess / _MAGNIFY) * (1 + overshoot)), True
             if not bound <= at_depth(lower[node], depth) * (1 + tolerance):
                 return False
             upper[node] = complex(bound, depth)

@@ -10,9 +10,9 @@ from ..ltl.errors import PrecisionError
 from .blocks import Block, Layer, block_of, write_back
 from .improvement import OverBudget, PolicyIteration
 from .iteration import PROVED, STALLED, UNFINISHED, first_iterate, iterate
+from .long_decimals import solve_in_decimals
 from .merging import merged_layer, plateaus
 from .qualitative import new_scratch
-from .rational import solve_exactly
 from .settling import QUICK_NODES, QUICK_ROUNDS, arrange, settle, settle_nodes, tolerance_per_node
 from .wide import Wides, logarithms
 
@@ -22,6 +22,8 @@ values is still within the precision."""
 
 _WARM_ROUNDS = 3
 _WORK_BETWEEN_INTERRUPTS = 2_000_000_000
+_LONGEST_ITERATED_RUN = 1e8
+"""Value iteration cannot converge on a block whose runs take more steps than this."""
 _MOST_WORK = 100_000_000_000
 """Edges visited in one turn on one block: a few minutes."""
 
@@ -60,6 +62,7 @@ class _BlockSolver:
     def __init__(self, block: Block, tolerance: float) -> None:
         self._block, self._tolerance = block, tolerance
         self._size = 3 * (len(block.graph.target) + len(block.leak))  # The work in a round of value iteration.
+        self._is_hopeless = False
         self.policy: Indices = block.graph.choice_start[:-1].copy()
 
     def solve(self, rounds: int, most_work: int) -> Wides:
@@ -78,10 +81,10 @@ class _BlockSolver:
                     return current.result
             if improving:
                 with suppress(OverBudget):
-                    result = self._by_policy_iteration(work)
+                    result = self._by_policy_iteration(work, most_work == _MOST_WORK)
                     if result is not None:
                         return result
-                    improving = False
+                    improving, iterating = False, iterating and not self._is_hopeless
             if work > most_work:
                 break
             rounds = 3 * max(rounds, QUICK_ROUNDS)
@@ -90,14 +93,15 @@ class _BlockSolver:
             f"{len(self.policy):,} states, where runs linger too long; a larger `precision` may succeed"
         )
 
-    def _by_policy_iteration(self, work: int) -> Wides | None:
+    def _by_policy_iteration(self, work: int, is_last_resort: bool) -> Wides | None:
         # A chain needs one evaluation, and anything else some dozens.
         budget = work // (4 if len(self._block.leak) == len(self.policy) else 64)
         iteration = PolicyIteration(self._block, self.policy, max(budget, 300_000))
         sweeps = 24 * min(work, _WORK_BETWEEN_INTERRUPTS) // self._size
         if iteration.is_proved(self._tolerance, sweeps) or self._plateaus_prove(iteration.values, work):
             return iteration.values
-        return solve_exactly(self._block, self.policy)
+        self._is_hopeless = iteration.duration > _LONGEST_ITERATED_RUN
+        return solve_in_decimals(self._block, self.policy, self._tolerance) if is_last_resort else None
 
     def _plateaus_prove(self, lower: Wides, work: int) -> bool:
         for width in self._tolerance / 16, self._tolerance / 4096:

@@ -1,5 +1,6 @@
 """Getting to one state-action pair: h(y) in the closed form for attempts."""
 
+import math
 from functools import cached_property
 
 import numpy as np
@@ -7,19 +8,21 @@ import numpy as np
 from ..environments import CMP
 from ..environments.compiled import Indices, Mask
 from .blocks import Layer
-from .layers import solve_layer
+from .layers import SOLVING_SHARE, solve_layer
 from .wide import ONE, Wides
 
-_TOLERANCE = 1e-10
-"""What is proved. The values come from elimination wherever it is affordable, and are then exact but for rounding."""
 _REMEMBERED_VALUES = 20_000_000
 
 
 class Navigator:
-    """Optimal navigation in one process, remembered by destination."""
+    """Optimal navigation in one process, remembered by destination.
 
-    def __init__(self, env: CMP) -> None:
-        self.env = env
+    The tolerance is what is proved. Values come from elimination wherever that is affordable, and are then exact but
+    for rounding.
+    """
+
+    def __init__(self, env: CMP, tolerance: float) -> None:
+        self.env, self._tolerance = env, tolerance
         self._routes: dict[int, tuple[Wides, Indices]] = {}
 
     @cached_property
@@ -59,12 +62,18 @@ class Navigator:
         values, chosen = np.zeros(len(env.states), np.complex128), env.graph.choice_start[:-1].copy()
         values[destination] = ONE
         solve_layer(
-            Layer(env.graph, env.reverse, allowed, values, chosen), _TOLERANCE, coarse=env.components, to_rounding=True
+            Layer(env.graph, env.reverse, allowed, values, chosen),
+            self._tolerance,
+            coarse=env.components,
+            to_rounding=True,
         )
         return values, chosen
 
 
-def navigator_of(env: CMP) -> Navigator:
-    """The navigator that lives as long as the process does."""
-    navigator: Navigator = env.derived.get("navigator") or env.derived.setdefault("navigator", Navigator(env))
+def navigator_of(env: CMP, precision: float, rounds: int) -> Navigator:
+    """One that lives as long as the process, and is exact enough for `rounds` journeys to be within `precision`."""
+    tolerance = 10.0 ** max(math.floor(math.log10(precision * SOLVING_SHARE / (rounds + 1))), -15)
+    if (key := f"navigator {tolerance}") not in env.derived:
+        env.derived[key] = Navigator(env, tolerance)
+    navigator: Navigator = env.derived[key]
     return navigator

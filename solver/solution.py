@@ -28,7 +28,7 @@ class Solution:
 
     def __init__(self, env: CMP, goal: Goal, precision: float, method: Method = "auto") -> None:
         self.env, self.goal, self.precision = env, goal, precision
-        self.attempts = as_attempts(env, goal) if method == "auto" else None
+        self.attempts = as_attempts(env, goal, precision) if method == "auto" else None
 
     @property
     def method(self) -> str:

@@ -221,3 +221,10 @@ def test_random_processes_communicate():
         counts = (env.to_array() > 0).sum(axis=2)
         assert np.linalg.matrix_power(np.eye(12) + env.to_array().sum(axis=1), 12).min() > 0
         assert env.is_communicating and counts.min() >= 1 and counts.max() <= 3
+
+
+def test_a_leak_of_1e_300_to_a_small_value_is_not_lost():
+    rows = [(0, 0, 0, 1), (1, 0, 1, 1), (2, 0, 0, 1e-30), (2, 0, 1, 1)]
+    for state in 3, 4:
+        rows += [(state, 0, 0, 1e-38), (state, 0, 1, 1), (state, 1, 7 - state, 1), (state, 1, 2, 1e-300)]
+    assert_close(wp.solve(wp.CMP(5, 2, tuple(zip(*rows, strict=True))), "F s=0").values, [1, 0, 1e-30, 1e-30, 1e-30])

@@ -268,3 +268,9 @@ def test_reports_as_files(tmp_path):
     assert [(row["name"], row["verdict"]) for row in rows] == [("'=SUM(1)", "violated"), ("plain", "holds")]
     saved = json.loads((tmp_path / "report.json").read_text())
     assert (saved["version"], saved["smallest_delta"], [row["depth"] for row in saved["by_depth"]]) == (1, 1, [1, None])
+
+
+def test_an_action_taken_with_probability_1e_300_keeps_its_odds():
+    env = wp.CMP.from_array([[[1, 0, 0], [1, 1e-30, 1e-25], [0, 1, 0]], [[0, 1, 0]] * 3, [[0, 0, 1]] * 3])
+    report = wp.verify(env, agents.StateAgent(lambda state, goal: {0: 1.0, 1: 1e-300}), "F s=1")
+    assert report.witness.achieved == pytest.approx(1e-30 / (1e-30 + 1e-25))
