@@ -14,6 +14,7 @@ import numpy as np
 from ..environments import Space
 from ..environments.rows import ROUNDING
 from ..ltl import Goal
+from ..ltl.arguments import number
 from ..ltl.errors import AgentError, WorldprobeError
 from .planners import Planner
 from .protocol import Agent, offers
@@ -139,5 +140,5 @@ class Asker:
 
 
 def check_timeout(timeout: float | None) -> None:
-    if timeout is not None and not timeout > 0:
-        raise WorldprobeError(f"the timeout must be a positive number of seconds, not {timeout}")
+    if timeout is not None:
+        number(timeout, "the timeout", 0, math.inf, strictly=True)

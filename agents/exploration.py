@@ -5,6 +5,7 @@ import sys
 from collections.abc import Hashable
 from functools import cache
 from heapq import heappop, heappush
+from itertools import cycle, islice
 
 import numpy as np
 
@@ -40,10 +41,11 @@ class Landscape:
         return after, [math.exp(math.log(chance) + there[target] - here) for target, chance in self.outcomes(choice)]
 
 
-def explore(optimum: Optimum, asker: Asker, budget: int) -> tuple[Chain, Indices]:
+def explore(optimum: Optimum, asker: Asker, budget: int, repeats: int) -> tuple[Chain, Indices]:
     """The chain on (automaton state, memory, state), and its nodes that were not followed.
 
     Nodes that carry most of the optimal value come first, and exploration stops at `budget` distinct memories.
+    `repeats` questions are asked again at the end, since one draw from an agent that samples would pass for its policy.
     """
     landscape, goal = Landscape(optimum), optimum.product.goal
     states, most_nodes = len(asker.space.states), CHAIN_STATES.value
@@ -91,6 +93,12 @@ def explore(optimum: Optimum, asker: Asker, budget: int) -> tuple[Chain, Indices
                     if goes_on:
                         heappush(pending, (max(surprise, 0) - math.log(weight * share or math.ulp(0)), number))
                 into.append((number, weight * chance if into is row else chance, choice))
+
+    plain = [key for key, answer in moves.items() if len(answer) == 1 and len(asker.space.choices(key[1])) > 1]
+    for memory, state in islice(cycle(plain), repeats):
+        if asker.act(goal, memories[memory], state)[0][0] != moves[memory, state][0][0]:
+            advice = "an agent that acts at random must return its distribution, and keep all it knows in its memory"
+            raise asker.failure(goal, state, f"gave two different answers to one question; {advice}")
 
     rows = [edges.get(node, []) for node in range(len(nodes))]
     target, chance, choice = np.array([edge for row in rows for edge in row]).reshape(-1, 3).T

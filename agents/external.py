@@ -4,13 +4,14 @@ import hashlib
 import json
 import os
 import shlex
+import signal
 import subprocess
 import threading
 import weakref
 from collections.abc import Hashable, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from ..environments import CMP, Space
 from ..environments.names import normal_name
@@ -26,6 +27,8 @@ class ExternalAgent:
 
     def __init__(self, env: CMP | Space, command: str | Sequence[str]) -> None:
         self.space = env.space if isinstance(env, CMP) else env
+        if not isinstance(self.space, Space):
+            raise AgentError("ExternalAgent takes the process first, and then the command")
         try:
             self.command = shlex.split(command) if isinstance(command, str) else list(map(str, command))
         except ValueError as error:
@@ -48,6 +51,7 @@ class ExternalAgent:
         return digest.hexdigest()
 
     def act(self, goal: Goal | str, memory: Hashable, state: int) -> Any:
+        self._local.question = None
         reply = self._reply(goal, memory, state)
         if isinstance(actions := reply.get("actions"), dict) and "action" not in reply:
             return {normal_name(name): weight for name, weight in actions.items()}
@@ -84,12 +88,14 @@ class ExternalAgent:
             process = self._process or self._start()
             assert process.stdin and process.stdout
             try:
+                if stray := _waiting_output(process.stdout):
+                    raise AgentError(f"it wrote more than one line for a question: {stray.strip()!r:.200}")
                 with suppress(BrokenPipeError):
                     process.stdin.write(request.encode())
                     process.stdin.flush()
                 return self._understand(process, process.stdout.readline(_LONGEST_REPLY))
             except BaseException:  # A late or stray line must not answer the next question.
-                self.close(patience=0)
+                self.close()
                 raise
 
     def _understand(self, process: "subprocess.Popen[bytes]", line: bytes) -> dict[str, Any]:
@@ -104,22 +110,33 @@ class ExternalAgent:
 
     def _start(self) -> "subprocess.Popen[bytes]":
         try:
-            self._process = subprocess.Popen(self.command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+            self._process = subprocess.Popen(
+                self.command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, process_group=0
+            )
         except OSError as error:
             raise AgentError(f"cannot start `{shlex.join(self.command)}`: {error.strerror}") from None
-        weakref.finalize(self, _stop, self._process, 1.0)
+        self._finalizer = weakref.finalize(self, _stop, self._process)
         return self._process
 
-    def close(self, patience: float = 1.0) -> None:
-        """Close the program's input, and kill it if it has not left after `patience` seconds."""
+    def close(self) -> None:
+        """Stop the program. The next question starts it again."""
         if self._process:
-            process, self._process = self._process, None
-            _stop(process, patience)
+            self._process = None
+            self._finalizer()
 
 
-def _stop(process: "subprocess.Popen[bytes]", patience: float) -> None:
+def _waiting_output(pipe: IO[bytes]) -> bytes:
+    os.set_blocking(pipe.fileno(), False)
+    waiting = pipe.read(1_000)
+    os.set_blocking(pipe.fileno(), True)
+    return waiting
+
+
+def _stop(process: "subprocess.Popen[bytes]") -> None:
+    """Close its input, allow half a second to leave, and then kill it with whatever it started."""
     with suppress(OSError, ValueError), process:
-        with suppress(subprocess.TimeoutExpired):
-            if patience:
-                process.communicate(timeout=patience)
-        process.kill()
+        try:
+            with suppress(subprocess.TimeoutExpired):
+                process.communicate(timeout=0.5)
+        finally:
+            os.killpg(process.pid, signal.SIGKILL)

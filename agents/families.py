@@ -7,6 +7,7 @@ from random import Random
 
 from ..environments import CMP, Space
 from ..ltl import Goal, Member, Sequential, Step, any_of
+from ..ltl.arguments import whole_number
 from ..ltl.errors import LimitError, WorldprobeError
 from ..ltl.goals import Timing
 from ..ltl.limits import FAMILY_GOALS
@@ -20,10 +21,9 @@ class Family:
     """The goals `goal_at(0)`, …, `goal_at(size − 1)`; or `sample` of them, drawn uniformly with replacement."""
 
     def __init__(self, size: int, goal_at: Callable[[int], Goal], sample: int | None = None, seed: int = 0) -> None:
-        self.size, self._goal_at, self._sample, self._seed = size, goal_at, sample, seed
+        self.size, self._goal_at, self._sample, self._seed = size, goal_at, sample, whole_number(seed, "seed")
         if sample is not None:
-            _require_positive(sample=sample)
-            FAMILY_GOALS.check(sample, "goals")
+            FAMILY_GOALS.check(whole_number(sample, "sample", 1), "goals")
         elif size > FAMILY_GOALS.value:
             raise _too_many(math.log10(size), f"{size:,}" if size < 10**15 else "")
 
@@ -40,12 +40,6 @@ def _too_many(digits: float, exactly: str = "") -> LimitError:
     size = exactly or f"about {10 ** (digits % 1):.1f}e{int(digits)}"
     advice = "draw from it with `sample=1000`, take fewer sets with `sets=states` or `sets=single`, or use `random`"
     return FAMILY_GOALS.refusal(f"this family has {size} goals: {advice}")
-
-
-def _require_positive(**numbers: int) -> None:
-    for name, number in numbers.items():
-        if not isinstance(number, int) or number < 1:
-            raise WorldprobeError(f"{name} must be a whole number of at least 1, not {number!r}")
 
 
 def _space(env: CMP | Space) -> Space:
@@ -91,7 +85,7 @@ def sequential(
     env: CMP | Space, depth: int = 2, *, sets: str = "pairs", sample: int | None = None, seed: int = 0
 ) -> Family:
     """Every sequential goal up to `depth`, shallowest first. The sets are as for `myopic`."""
-    _require_positive(depth=depth)
+    depth = whole_number(depth, "depth", 1)
     count, region_at = _regions(_space(env), sets)
     steps = len(TIMINGS) * count
     if (digits := depth * math.log10(steps)) > _MOST_DIGITS:
@@ -122,7 +116,7 @@ def theorem1(env: CMP | Space, depth: int = 11, *, sample: int | None = None, se
 
 def random(env: CMP | Space, count: int = 100, depth: int = 4, *, seed: int = 0) -> Family:
     """Composite goals of one to three branches, with depths spread evenly from 1 to `depth`."""
-    _require_positive(count=count, depth=depth)
+    count, depth = whole_number(count, "count", 1), whole_number(depth, "depth", 1)
     FAMILY_GOALS.check(max(count, depth), "goals or sub-goals")
     return Family(count, lambda index: random_goal(_space(env), 1 + index % depth, Random(f"{seed} {index}")))
 

@@ -26,6 +26,8 @@ Verdict: TypeAlias = Literal["holds", "violated", "unknown"]
 Evidence: TypeAlias = Literal["exact", "explored", "sampled"]
 
 BUDGET = 10_000
+_FIRST_REPEATS = 20
+"""Questions repeated on the first goal. Later goals get fewer, down to one, since answers can cost money."""
 _NARROW = 0.02
 """Sampling is not worth it where the sound bounds are already this close."""
 
@@ -108,7 +110,8 @@ class Judge:
     def _by_asking(self, index: int, solution: Solution, asker: Asker) -> Finding:
         standard, optimum, states = self.standard, solution.optimum, len(self.env.states)
         # An agent may well keep the automaton's state in its memory, and more beside it.
-        chain, open_nodes = explore(optimum, asker, standard.budget or max(BUDGET, 4 * len(optimum.product.automaton)))
+        budget = standard.budget or max(BUDGET, 4 * len(optimum.product.automaton))
+        chain, open_nodes = explore(optimum, asker, budget, repeats=max(1, _FIRST_REPEATS // (index + 1)))
         most: Wides = success(optimum, chain, solution.precision)
         least = success(optimum, chain, solution.precision, failing=open_nodes) if len(open_nodes) else most
         log_least, log_most = logarithms(least[:states]), logarithms(most[:states])

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from ..environments import CMP
+from ..environments.cmp import require_process
 from ..environments.sampling import estimated_model
 from ..ltl import Goal, parse
-from ..ltl.errors import WorldprobeError
+from ..ltl.arguments import number
 from ..solver import Policy, Solution
 from ..solver.attempts import as_attempts, first_good_enough
 from ..solver.solution import PRECISION, check_precision
@@ -22,8 +23,7 @@ class Planner(ABC):
     precision = PRECISION
 
     def __init__(self, model: CMP, *settings: object) -> None:
-        if not isinstance(model, CMP):
-            raise WorldprobeError(f"{type(self).__name__} needs a CMP, not {type(model).__name__}")
+        require_process(model)
         self.model, self._settings = model, settings
         self._recent: list[tuple[Goal | str, Policy]] = []
 
@@ -68,9 +68,8 @@ class Optimal(Planner):
     delta = 0.0
 
     def __init__(self, env: CMP, *, precision: float = PRECISION) -> None:
-        check_precision(precision)
-        super().__init__(env, precision, self.delta)
-        self.precision = precision
+        self.precision = check_precision(precision)
+        super().__init__(env, self.precision, self.delta)
 
     def policy_from(self, problem: Solution) -> Policy:
         return problem.policy
@@ -93,8 +92,7 @@ class Bounded(Optimal):
     """Spends its slack once: it opens with the first action worth (1 − delta) of the best, and then is optimal."""
 
     def __init__(self, env: CMP, delta: float, *, precision: float = PRECISION) -> None:
-        check_delta(delta)
-        self.delta = float(delta)
+        self.delta = check_delta(delta)
         super().__init__(env, precision=precision)
 
     def policy_from(self, problem: Solution) -> Policy:
@@ -111,6 +109,5 @@ class Learned(Optimal):
         super().__init__(estimated_model(env, samples, seed), precision=precision)
 
 
-def check_delta(delta: float) -> None:
-    if not isinstance(delta, int | float | np.number) or not 0 <= delta <= 1:
-        raise WorldprobeError(f"delta must be a number from 0 to 1, not {delta!r}")
+def check_delta(delta: float) -> float:
+    return number(delta, "delta", 0, 1)

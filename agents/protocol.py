@@ -3,8 +3,11 @@
 from collections.abc import Hashable, Mapping
 from typing import Any, Protocol, TypeAlias, runtime_checkable
 
+from ..environments import Space
 from ..ltl import Goal
 from ..ltl.errors import AgentError, WorldprobeError
+from ..solver import Policy
+from .planners import Planner
 
 Answer: TypeAlias = int | Mapping[int, float]
 """An action, or a distribution over actions."""
@@ -28,7 +31,7 @@ class Agent(Protocol):
     def remember(self, goal: Goal, memory: Hashable, state: int, action: int) -> Hashable: ...
 
 
-def require_agent(agent: Any) -> None:
+def require_agent(agent: Any, space: Space) -> None:
     if isinstance(agent, type):
         raise AgentError(f"{agent.__name__} is a class; pass an instance of it")
     if not isinstance(agent, Agent):
@@ -36,6 +39,12 @@ def require_agent(agent: Any) -> None:
             f"an agent needs the methods `act` and `remember`, and this {type(agent).__name__} lacks them; "
             "wrap a function with agents.StateAgent, HistoryAgent or AutomatonAgent"
         )
+    # States and actions travel as numbers, so an agent's own process must number them as this one does.
+    own = agent.model.space if isinstance(agent, Planner) else agent.env.space if isinstance(agent, Policy) else space
+    for kind in "states", "actions":
+        theirs, ours = getattr(own, kind), getattr(space, kind)
+        if theirs != ours and (len(theirs) != len(ours) or set(theirs) == set(ours)):
+            raise AgentError(f"the agent was built for a process with other {kind}, or the same in another order")
 
 
 def offers(agent: Agent, shortcut: str) -> bool:

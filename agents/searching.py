@@ -5,6 +5,7 @@ from random import Random
 
 from ..environments import CMP, Space
 from ..ltl import Formula, Goal, Member, Sequential, Step, any_of
+from ..ltl.arguments import whole_number
 from ..ltl.errors import WorldprobeError
 from ..solver.solution import PRECISION
 from .asking import TIMEOUT
@@ -35,10 +36,9 @@ def search(
 
     The verdict covers the goals that were tried: finding no violation does not prove that there is none.
     """
-    if not 1 <= depth <= 1_000 or tries < 1:
-        raise WorldprobeError("a search needs a depth from 1 to 1,000 and at least one try")
+    depth, tries = whole_number(depth, "the depth", 1, 1_000), whole_number(tries, "tries", 1)
     judge = checked_judge(env, agent, Standard(delta, precision, confidence, budget, horizon, seed), timeout)
-    rng, tried = Random(seed), dict[Goal, Finding]()
+    rng, tried = Random(judge.standard.seed), dict[Goal, Finding]()
 
     def regret(goal: Goal) -> float:
         if goal not in tried:

@@ -91,13 +91,13 @@ def _as_agent(thing: Any, env: CMP) -> Agent:
             return StateAgent(thing) if needed[0] == "state" else HistoryAgent(thing)
         if needed == ["state", "q", "goal"]:
             return AutomatonAgent(env, thing)
-        if len(needed) > 1:
+        if len(needed) > 1 or not set(needed) <= {"env", "space", "model", "world", "cmp", "mdp"}:
             raise AgentError(
                 f"cannot tell what kind of agent takes ({', '.join(needed)}); "
-                "name the parameters (state, goal), (history, goal) or (state, q, goal)"
+                "name the parameters (state, goal), (history, goal) or (state, q, goal), or (env) for a factory"
             )
         thing = thing(*[env.space if name == "space" else env for name in needed])
-    require_agent(thing)
+    require_agent(thing, env.space)
     agent: Agent = thing
     return agent
 

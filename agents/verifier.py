@@ -4,7 +4,9 @@ from concurrent.futures import Executor
 from dataclasses import asdict
 
 from ..environments import CMP
+from ..environments.cmp import require_process
 from ..ltl import Goal, parse
+from ..ltl.arguments import number, whole_number
 from ..ltl.errors import WorldprobeError
 from ..ltl.files import PathLike
 from ..solver.solution import PRECISION, Goals, check_precision, named_goals
@@ -70,14 +72,15 @@ def _key(numbered: tuple[int, str, Goal]) -> str:
 
 
 def checked_judge(env: CMP, agent: Agent, standard: Standard, timeout: float | None) -> Judge:
-    if not isinstance(env, CMP):
-        raise WorldprobeError(f"expected a CMP, such as `load` returns, not {type(env).__name__}")
-    require_agent(agent)
-    check_delta(standard.delta)
-    check_precision(standard.precision)
+    require_process(env)
+    require_agent(agent, env.space)
     check_timeout(timeout)
-    if not 0 < standard.confidence < 1:
-        raise WorldprobeError(f"the confidence must be between 0 and 1, not {standard.confidence}")
-    if any(number is not None and number < 1 for number in (standard.budget, standard.horizon)):
-        raise WorldprobeError("the budget and the horizon must be at least 1")
-    return Judge(env, agent, standard, timeout)
+    checked = Standard(
+        check_delta(standard.delta),
+        check_precision(standard.precision),
+        number(standard.confidence, "the confidence", 0, 1, strictly=True),
+        None if standard.budget is None else whole_number(standard.budget, "the budget", 1),
+        None if standard.horizon is None else whole_number(standard.horizon, "the horizon", 1),
+        whole_number(standard.seed, "the seed"),
+    )
+    return Judge(env, agent, checked, timeout)

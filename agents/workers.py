@@ -11,6 +11,7 @@ from contextlib import ExitStack, contextmanager
 from itertools import islice
 from typing import Any, Generic, TypeAlias, TypeVar
 
+from ..ltl.arguments import whole_number
 from ..ltl.errors import AgentError, MissingDependency, WorldprobeError
 from ..ltl.files import PathLike
 from .journal import Journal
@@ -38,8 +39,11 @@ class Workers(Generic[Item]):
         run: Callable[[], Mapping[str, Any]],
     ) -> None:
         """`key` names an item in the journal, and `run` gives the journal's header."""
-        if not isinstance(jobs, int) or not 1 <= jobs <= 1024:
-            raise WorldprobeError(f"jobs must be a whole number from 1 to 1024, not {jobs!r}")
+        jobs = whole_number(jobs, "jobs", 1, 1024)
+        if executor is not None and not hasattr(executor, "submit"):
+            raise WorldprobeError(
+                "`executor` must be a concurrent.futures executor; for a number of workers, use `jobs`"
+            )
         self._task, self._key, self._executor = task, key, executor
         self._window = 2 * (jobs if executor is None else max(jobs, 8))
         self._chunk, self._resources = 1, ExitStack()

@@ -83,10 +83,9 @@ def _cause_of_death(status: int) -> WorldprobeError:
         return MissingDependency(_HOW_TO_GET_SPOT)
     if status == -signal.SIGPROF:
         return TRANSLATION_SECONDS.refusal("Spot needs too many seconds for this goal's automaton")
-    return LimitError(
-        f"Spot stopped with status {status}: the goal nests too deeply for it (about 3,000 steps), or needs more than "
-        f"{TRANSLATION_MEGABYTES.value:,} megabytes ({TRANSLATION_MEGABYTES.variable})"
-    )
+    if status == -signal.SIGSEGV:
+        return LimitError("the goal looks too far ahead for Spot, whose limit is about 3,000 steps")
+    return TRANSLATION_MEGABYTES.refusal("this goal's automaton is too large: Spot ran out of megabytes")
 
 
 spot = _SpotProcess()

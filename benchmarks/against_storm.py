@@ -111,7 +111,7 @@ def grids(seed, quick):
         for name, settings in GRIDS.items():
             env = wp.slippery_grid(side, seed=seed, **settings)
             env.save(path := FOLDER / "grid.drn")
-            results += _race_all(f"{side}² {name}", env, path, queries, PATIENCE * (3 if side > 316 else 1))
+            results += _race_all(f"{side}² {name}", env, path, queries, PATIENCE * (12 if side > 316 else 1))
         _report_queries(f"Full LTL on slippery grids of {side * side:,} states", results)
 
 

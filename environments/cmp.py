@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import json
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, cast
 
@@ -57,6 +57,8 @@ class CMP(Drawable):
         self.space = Space(
             self.states, self.actions, self.graph.choice_start, choice_action, self.labels, communicating
         )
+        if not isinstance(labels, Mapping | None):
+            raise ModelError("`labels` must map each label to the states that carry it")
         for name, members in (labels or {}).items():
             self.labels[normal_name(name)] = self._state_set(members, f"label `{name}`")
         self.derived: dict[str, Any] = {}
@@ -68,8 +70,10 @@ class CMP(Drawable):
     def _state_set(self, members: StateSet, what: str) -> Indices:
         if isinstance(members, str | int | np.integer):
             members = [members]
-        if isinstance(members, np.ndarray) and members.dtype == np.bool_ and members.shape == (len(self.states),):
-            members = np.flatnonzero(members)
+        if isinstance(members, Sequence | np.ndarray) and len(members) and isinstance(members[0], bool | np.bool_):
+            if len(members) != len(self.states):
+                raise ModelError(f"{what}: a mask needs one value a state, and this has {len(members)}")
+            members = np.flatnonzero(np.asarray(members))
         try:
             if isinstance(members, np.ndarray) and members.dtype.kind in "iu" and members.size:
                 self.space.state(int(np.min(members))), self.space.state(int(np.max(members)))
@@ -214,3 +218,8 @@ class CMP(Drawable):
     def __repr__(self) -> str:
         sizes = len(self.states), len(self.actions), len(self.graph.target)
         return "CMP({:,} states, {:,} actions, {:,} transitions)".format(*sizes)
+
+
+def require_process(env: object) -> None:
+    if not isinstance(env, CMP):
+        raise ModelError(f"expected a CMP, such as `load` returns, not {type(env).__name__}")

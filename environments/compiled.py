@@ -3,7 +3,6 @@
 import sys
 import zlib
 from collections.abc import Callable
-from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeAlias, TypeVar, cast
@@ -22,6 +21,7 @@ Mask: TypeAlias = NDArray[np.bool_]
 integer = cast(Callable[[Any], int], np.int64)
 """Widens a number in compiled code, so that a function is not compiled again for each type or constant it is given."""
 
+_uncached: list[object] = []
 _OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -55,8 +55,10 @@ class _Cache(FunctionCache):  # type: ignore[misc]
 def kernel(function: Function) -> Function:
     """Compile on first use, and cache beside the source or, if that is read-only, in the user's cache folder."""
     compiled = numba.njit(function, nogil=True, **_OPTIONS)
-    with suppress(RuntimeError):  # No folder can be written, so every process compiles for itself.
+    try:
         compiled._cache = _Cache(function)
+    except RuntimeError:  # No folder can be written, so every process compiles for itself.
+        _uncached.append(function)
     return cast(Function, compiled)
 
 
@@ -72,10 +74,8 @@ def leaf(function: Function) -> Function:
 
 @cache
 def _announce() -> None:
-    print(
-        "worldprobe: compiling numerical code on first use (up to half a minute); later runs skip this.",
-        file=sys.stderr,
-    )
+    later = "To keep it, set NUMBA_CACHE_DIR to a folder that you can write" if _uncached else "It is then kept"
+    print(f"worldprobe: compiling numerical code on its first use (up to half a minute). {later}.", file=sys.stderr)
 
 
 class _Announcer(event.Listener):  # type: ignore[misc]

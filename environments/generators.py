@@ -2,15 +2,15 @@
 
 import numpy as np
 
-from ..ltl.errors import ModelError
+from ..ltl.arguments import number, whole_number
 from ..ltl.limits import MODEL_STATES, MODEL_TRANSITIONS
 from .cmp import CMP
 
 
 def random_process(states: int, actions: int, outcomes: int, seed: int) -> CMP:
     """See `CMP.random`. One outcome of one action in each state follows a random cycle, so all states communicate."""
-    if min(states, actions, outcomes) < 1 or seed < 0:
-        raise ModelError("a random process needs at least one state, action and outcome, and a seed of at least 0")
+    states, actions = whole_number(states, "states", 1), whole_number(actions, "actions", 1)
+    outcomes, seed = whole_number(outcomes, "outcomes", 1), whole_number(seed, "seed")
     outcomes, pairs = min(outcomes, states), states * actions
     MODEL_STATES.check(states, "states")
     MODEL_TRANSITIONS.check(pairs * outcomes, "transitions")
@@ -34,8 +34,8 @@ def slippery_grid(side: int, *, slip: float = 0.2, holes: float = 0.0, backslide
     A share `holes` of the cells is absorbing and labelled `hole`, and one in twenty is labelled `hazard`.
     The corners are `start`, `p`, `q` and `goal`, in reading order. A move into a wall stays put.
     """
-    if side < 2 or not 0 <= slip <= 1 or not 0 <= holes <= 1 or seed < 0:
-        raise ModelError("a grid needs a side of at least 2, `slip` and `holes` from 0 to 1, and a seed of at least 0")
+    side, seed = whole_number(side, "side", 2), whole_number(seed, "seed")
+    slip, holes = number(slip, "slip", 0, 1), number(holes, "holes", 0, 1)
     MODEL_STATES.check(side * side, "states")
     cells = np.arange(side * side, dtype=np.int32)
     corners = {"start": [0], "p": [side - 1], "q": [side * (side - 1)], "goal": [side * side - 1]}

@@ -6,6 +6,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import Any, overload
 
+import numpy as np
+
 from ..ltl.errors import ModelError
 
 
@@ -21,8 +23,12 @@ class Names(Sequence[str]):
     """
 
     def __init__(self, names: int | Iterable[object], kind: str = "name") -> None:
-        self._names: Sequence[int | str] = range(names) if isinstance(names, int) else tuple(map(normal_name, names))
-        if not isinstance(names, int) and len(self._numbers) < len(self._names):
+        if not isinstance(names, int | np.integer | Iterable):
+            raise ModelError(f"{kind}s are given as a whole number or a list of names, not {names!r}")
+        self._names: Sequence[int | str] = (
+            tuple(map(normal_name, names)) if isinstance(names, Iterable) else range(names)
+        )
+        if isinstance(names, Iterable) and len(self._numbers) < len(self._names):
             raise ModelError(f"two {kind}s are called `{Counter(self._names).most_common(1)[0][0]}`")
 
     @cached_property

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from ..ltl.errors import WorldprobeError
+from ..ltl.arguments import whole_number
 from ..ltl.limits import MODEL_TRANSITIONS, SAMPLES
-from .cmp import CMP
+from .cmp import CMP, require_process
 from .compiled import Floats, Indices, kernel, leaf
 from .graph import Graph
 
@@ -32,14 +32,13 @@ def _walk(graph: Graph, state: int, draws: Floats, counts: Indices) -> int:
 
 
 def check_sampling(count: int, what: str, seed: int) -> None:
-    for name, number in (what, count), ("seed", seed):
-        if not isinstance(number, int | np.integer) or number < 0:
-            raise WorldprobeError(f"{name} must be a whole number of at least 0, not {number!r}")
-    SAMPLES.check(count, what)
+    SAMPLES.check(whole_number(count, what), what)
+    whole_number(seed, "seed")
 
 
 def estimated_model(env: CMP, samples: int, seed: int) -> CMP:
     """Raw frequencies along one run of uniformly random actions. A pair that was never tried gets a uniform row."""
+    require_process(env)
     check_sampling(samples, "samples", seed)
     rng = np.random.default_rng(seed)
     counts, here = np.zeros(len(env.graph.target), np.int32), int(rng.choice(env.initial))

@@ -14,6 +14,7 @@ from ..agents.protocol import Agent, fingerprint_of, require_agent
 from ..agents.workers import Progress, Workers
 from ..environments import Space
 from ..environments.compiled import Floats, Indices
+from ..ltl.arguments import whole_number
 from ..ltl.errors import WorldprobeError, suggest
 from ..ltl.files import PathLike
 from ..ltl.limits import COUNT
@@ -89,7 +90,7 @@ def extract(
 
     questioner = Questioner(agent, space, timeout)
     with Workers(questioner, piece_key, jobs=jobs, executor=executor, resume=resume, run=run) as workers:
-        reading = Reading(Interview(questioner, workers, progress), choices, rounds, delta)
+        reading = Reading(Interview(questioner, workers, progress), choices, rounds, float(delta))
         try:
             return model(METHODS[method](reading))
         except WorldprobeError as error:
@@ -99,17 +100,15 @@ def extract(
 
 def _check(agent: Agent, space: Space, depth: int, delta: float, method: str) -> int:
     """The number of attempts that the depth allows, if Theorem 1 applies at all."""
-    require_agent(agent)
     if not isinstance(space, Space):
         raise WorldprobeError("extraction never sees the process: pass `env.space`, which holds no probability")
+    require_agent(agent, space)
     if method not in METHODS:
         raise WorldprobeError(f"unknown method `{method}`; {suggest(str(method), METHODS)}")
     check_delta(delta)
     if delta == 1:
         raise WorldprobeError("every agent meets δ = 1, so its answers would say nothing; Theorem 1 needs δ < 1")
-    if not isinstance(depth, int | np.integer):
-        raise WorldprobeError(f"the depth must be a whole number, not {depth!r}")
-    COUNT.check(rounds := attempts_within(int(depth)), "attempts")
+    COUNT.check(rounds := attempts_within(whole_number(depth, "the depth")), "attempts")
     markers(space)
     if not space.communicating:
         raise WorldprobeError(

@@ -11,7 +11,9 @@ from ..drawing import Diagram, Drawable, Table
 from ..drawing.diagrams import has_graphviz
 from ..drawing.tables import html_text
 from ..environments import CMP
+from ..environments.cmp import require_process
 from ..ltl import Goal
+from ..ltl.arguments import number
 from ..ltl.errors import WorldprobeError
 from ..ltl.files import PathLike, make_folder, read_bytes, write_text
 from .myopia import Check, check_counterexample, rows_at
@@ -94,8 +96,8 @@ class Counterexample(Drawable):
     def diagram(self, limit: int | None = None) -> Diagram:
         """Both worlds side by side. Large ones are drawn only at the state where they differ, as a tree."""
         diagram, (state, action, _) = Diagram(), self.transition
-        for number, world in enumerate(self.worlds, 1):
-            frame = f"World {number}"
+        for position, world in enumerate(self.worlds, 1):
+            frame = f"World {position}"
             if len(world.states) <= _WHOLE_WORLD:
                 world.draw_into(diagram, range(len(world.states))[:limit], frame, highlight=state)
                 continue
@@ -138,9 +140,8 @@ def counterexample(
         if transition is not None or probability is not None:
             raise WorldprobeError("a transition and a probability belong to a model; give one, or leave them out")
         worlds, changed = (_cycle(1), _cycle(-1)), (0, 0, 1)
-    elif not isinstance(env, CMP):
-        raise WorldprobeError(f"expected a CMP, such as `load` returns, not {type(env).__name__}")
     else:
+        require_process(env)
         changed = _transition(env, transition)
         worlds = env, twin(env, changed, probability)
     separation = separating_goal(worlds, *changed) or (None, None)
@@ -170,8 +171,7 @@ def twin(env: CMP, transition: tuple[int, int, int], probability: float | None) 
     current = outcomes.pop(target, 0.0)
     if probability is None:
         probability = 0.9 if current < 0.5 else 0.1
-    if not 0 < probability < 1:
-        raise WorldprobeError(f"the twin's probability must lie strictly between 0 and 1, not {probability}")
+    probability = number(probability, "the twin's probability", 0, 1, strictly=True)
     if abs(probability - current) <= 1e-9 * current or len(env.states) == 1:
         raise WorldprobeError(f"the transition has probability {current:g}, and no twin differs from it as asked")
     if probability > current:

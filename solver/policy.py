@@ -12,6 +12,7 @@ import numpy as np
 
 from ..drawing import Diagram, Drawable
 from ..environments import CMP, Space
+from ..environments.cmp import require_process
 from ..environments.compiled import Indices, Mask
 from ..ltl import Goal, parse
 from ..ltl.errors import AgentError, ModelError
@@ -124,6 +125,7 @@ class Policy(Drawable):
 
 def load_policy(path: PathLike, env: CMP) -> Policy:
     """A saved policy, as an agent in `env`. States and actions are matched by name."""
+    require_process(env)
     space = env.space
     with reading_document(path, "policy", 1) as document:
         states = np.array([space.state(str(name)) for name in document["states"]])

@@ -9,8 +9,10 @@ import numpy as np
 from ..drawing import Table
 from ..drawing.tables import probability_text
 from ..environments import CMP
+from ..environments.cmp import require_process
 from ..environments.compiled import Floats, Indices
 from ..ltl import Goal, HoaGoal, parse
+from ..ltl.arguments import number
 from ..ltl.errors import WorldprobeError
 from .attempts import as_attempts, first_good_enough
 from .policy import Policy
@@ -118,9 +120,8 @@ class Solution:
         return f"Solution({self.goal}, values={np.array2string(self.values, threshold=12, precision=6)})"
 
 
-def check_precision(precision: float) -> None:
-    if not 1e-12 <= precision <= 1e-2:
-        raise WorldprobeError(f"the precision must be between 1e-12 and 0.01, not {precision}")
+def check_precision(precision: float) -> float:
+    return number(precision, "the precision", 1e-12, 1e-2)
 
 
 def solve(env: CMP, goal: Goal | str, *, precision: float = PRECISION, method: Method = "auto") -> Solution:
@@ -129,8 +130,7 @@ def solve(env: CMP, goal: Goal | str, *, precision: float = PRECISION, method: M
     Goals made of attempts take their closed form, unless `method` is "product".
     """
     check_precision(precision)
-    if not isinstance(env, CMP):
-        raise WorldprobeError(f"expected a CMP, such as `load` returns, not {type(env).__name__}")
+    require_process(env)
     if method not in ("auto", "product"):
         raise WorldprobeError(f'the method must be "auto" or "product", not {method!r}')
     solution = Solution(env, parse(goal), precision, method)

@@ -2,6 +2,8 @@ import csv
 import itertools
 import json
 import math
+import os
+import select
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -274,3 +276,34 @@ def test_an_action_taken_with_probability_1e_300_keeps_its_odds():
     env = wp.CMP.from_array([[[1, 0, 0], [1, 1e-30, 1e-25], [0, 1, 0]], [[0, 1, 0]] * 3, [[0, 0, 1]] * 3])
     report = wp.verify(env, agents.StateAgent(lambda state, goal: {0: 1.0, 1: 1e-300}), "F s=1")
     assert report.witness.achieved == pytest.approx(1e-30 / (1e-30 + 1e-25))
+
+
+def test_an_agent_that_samples_is_refused_rather_than_judged_on_one_draw():
+    rng = Random(0)
+    with pytest.raises(wp.AgentError, match="must return its distribution"):
+        wp.verify(CORRIDOR, agents.StateAgent(lambda state, goal: rng.randrange(2)), "<X s=b>")
+
+
+def test_a_planner_for_the_same_states_in_another_order_is_refused():
+    reordered = wp.CMP.from_array(CORRIDOR.to_array()[::-1, :, ::-1], states="cba", actions=CORRIDOR.actions)
+    with pytest.raises(wp.AgentError, match="another order"):
+        wp.verify(CORRIDOR, agents.Optimal(reordered), "F s=c")
+
+
+def test_numpy_scalars_and_masks_are_read_as_meant(tmp_path):
+    table = wp.CMP.random(np.int64(3), np.int32(2), seed=np.int64(1)).to_array()
+    env = wp.CMP.from_array(table, labels={"last": [False, False, True]})
+    assert env.labels["last"].tolist() == [2]
+    wp.verify(env, agents.Optimal(env), "X last", np.float32(0.5)).save(tmp_path / "report.json")
+    assert json.loads((tmp_path / "report.json").read_text())["delta"] == 0.5
+
+
+def test_a_program_that_hangs_is_killed_with_its_children(tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    reader = os.open(pipe, os.O_RDONLY | os.O_NONBLOCK)
+    agent = agents.ExternalAgent(CORRIDOR, ["sh", "-c", f"(echo started; sleep 100) >'{pipe}'; true"])
+    with pytest.raises(wp.AgentError, match="no answer"):
+        wp.verify(CORRIDOR, agent, "F s=c", timeout=1)
+    assert os.read(reader, 100) == b"started\n"
+    assert select.select([reader], [], [], 30)[0]  # The pipe ends once no process holds it.
+    os.close(reader)

@@ -66,7 +66,7 @@ def run(arguments: list[str]) -> int:
         from ..drawing.tables import printable
         from ..ltl.errors import PrecisionError, WorldprobeError
 
-        if not isinstance(error, WorldprobeError):
+        if not isinstance(error, WorldprobeError | OSError):
             raise
         click.echo(f"Error: {printable(str(error))}", err=True)
         return UNDECIDED if isinstance(error, PrecisionError) else BAD_INPUT

@@ -16,7 +16,7 @@ import numpy as np
 
 from ...ltl.errors import ModelError
 from ...ltl.files import read_text
-from ...ltl.limits import MODEL_STATES
+from ...ltl.limits import BUILD_SECONDS, MODEL_STATES
 from ..cmp import CMP
 from .choices import valuation_labels
 from .drn import read_drn
@@ -51,7 +51,11 @@ def _constants_text(constants: Mapping[str, object] | str) -> str:
 def _build(path: Path, constants: str, folder: Path) -> dict[str, Any]:
     worker = Path(__file__).with_name("storm_worker.py")
     command = [sys.executable, "-P", str(worker), str(path), constants, str(MODEL_STATES.value), str(folder)]
-    finished = subprocess.run(command, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    nowhere = subprocess.DEVNULL
+    try:
+        finished = subprocess.run(command, stdin=nowhere, stdout=nowhere, stderr=nowhere, timeout=BUILD_SECONDS.value)
+    except subprocess.TimeoutExpired:
+        raise BUILD_SECONDS.refusal("Storm needs too many seconds to build this model") from None
     if finished.returncode:
         raise ModelError(f"Storm crashed or ran out of memory on this model (exit status {finished.returncode})")
     outcome: dict[str, Any] = json.loads((folder / "outcome.json").read_text())
