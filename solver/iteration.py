@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..environments.compiled import Floats, Indices, kernel, leaf
-from ..environments.graph import Graph, span
+from ..environments.compiled import Floats, Indices, Mask, kernel, leaf
+from ..environments.graph import Graph, Reverse, reverse_of, span
 from .blocks import Block
 from .leaps import backup, leap
 from .wide import Wides, at_depth, wide
@@ -101,26 +101,44 @@ def prove_upper(block: Block, lower: Wides, upper: Wides, tolerance: float, over
     The test is Σ p · (u(t) − u(s)) ≤ 0, whose rounding is that of the probabilities themselves. A node never rises
     above its best successor, so where a policy can linger for ages, u stays exactly flat and passes exactly.
     """
-    choice_start, edge_start, target, probability = block.graph
-    for _ in range(sweeps):
-        raised = False
-        for node in range(len(upper)):
-            bound, depth = upper[node].real, upper[node].imag
-            for choice in span(choice_start, node):
-                highest = at_depth(block.reward[choice], depth) if block.leak[choice] > 0 else 0.0
-                excess = block.leak[choice] * ((highest - bound) * _MAGNIFY)
-                for edge in span(edge_start, choice):
-                    successor = at_depth(upper[np.uint32(target[edge])], depth)
-                    excess += probability[edge] * ((successor - bound) * _MAGNIFY)
-                    highest = max(highest, successor)
-                if not excess <= 0:
-                    bound, raised = min(highest, (bound + excess / _MAGNIFY) * (1 + overshoot)), True
-            if not bound <= at_depth(lower[node], depth) * (1 + tolerance):
-                return False
-            upper[node] = complex(bound, depth)
-        if not raised:
-            return True
+    # Raising is mostly local, so only the predecessors of a raised node are tested again.
+    reverse, doubtful = reverse_of(block.graph), np.ones(len(upper), np.bool_)
+    budget = sweeps * len(upper)
+    while budget > 0:
+        tested = _raise(block, reverse, lower, upper, doubtful, tolerance, overshoot)
+        if tested <= 0:
+            return tested == 0
+        budget -= tested + len(upper) // 32
     return False
+
+
+@leaf
+def _raise(
+    block: Block, reverse: Reverse, lower: Wides, upper: Wides, doubtful: Mask, tolerance: float, overshoot: float
+) -> int:
+    """One sweep over the doubtful nodes. Returns how many there were, or -1 if one rose beyond the tolerance."""
+    choice_start, edge_start, target, probability = block.graph
+    tested = 0
+    for node in range(len(upper)):
+        if not doubtful[node]:
+            continue
+        bound, depth, raised = upper[node].real, upper[node].imag, False
+        for choice in span(choice_start, node):
+            highest = at_depth(block.reward[choice], depth) if block.leak[choice] > 0 else 0.0
+            excess = block.leak[choice] * ((highest - bound) * _MAGNIFY)
+            for edge in span(edge_start, choice):
+                successor = at_depth(upper[np.uint32(target[edge])], depth)
+                excess += probability[edge] * ((successor - bound) * _MAGNIFY)
+                highest = max(highest, successor)
+            if not excess <= 0:
+                bound, raised = min(highest, (bound + excess / _MAGNIFY) * (1 + overshoot)), True
+        if not bound <= at_depth(lower[node], depth) * (1 + tolerance):
+            return -1
+        upper[node], doubtful[node], tested = complex(bound, depth), raised, tested + 1
+        if raised:
+            for edge in span(reverse.start, node):
+                doubtful[reverse.owner[reverse.choice[edge]]] = True
+    return tested
 
 
 @kernel

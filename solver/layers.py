@@ -34,11 +34,12 @@ def solve_layer(
     *,
     coarse: Components | None = None,
     to_rounding: bool = False,
-    most_work: int = _MOST_WORK,
+    most_work: int | None = None,
 ) -> None:
     """Leave values that the chosen choices attain, and that are optimal within the relative `tolerance`.
 
     With `to_rounding`, elimination is preferred, whose values are as a rule exact but for rounding.
+    `most_work` makes it a brief try, for a caller that has other ways left.
     """
     order, starts = arrange(layer, coarse or undivided(len(layer.value)))
     if (first := settle_nodes(layer, order, starts, 0)) == len(starts) - 1:
@@ -65,7 +66,7 @@ class _BlockSolver:
         self._is_hopeless = False
         self.policy: Indices = block.graph.choice_start[:-1].copy()
 
-    def solve(self, rounds: int, most_work: int) -> Wides:
+    def solve(self, rounds: int, most_work: int | None) -> Wides:
         """Value iteration has the first turn. If that is only a warm-up, it proves nothing."""
         current, done = first_iterate(self._block), 0
         iterating = improving = True
@@ -81,11 +82,11 @@ class _BlockSolver:
                     return current.result
             if improving:
                 with suppress(OverBudget):
-                    result = self._by_policy_iteration(work, most_work == _MOST_WORK)
+                    result = self._by_policy_iteration(work, is_last_resort=most_work is None)
                     if result is not None:
                         return result
                     improving, iterating = False, iterating and not self._is_hopeless
-            if work > most_work:
+            if work > (most_work or _MOST_WORK):
                 break
             rounds = 3 * max(rounds, QUICK_ROUNDS)
         raise PrecisionError(

@@ -41,6 +41,7 @@ def read_drn(path: Path, extra_labels: Mapping[str, Integers]) -> CMP:
     for block in chain([rest], blocks):
         body.scan(block)
     choices, labels = body.finish()
+    del body.state_choice, body.state_edge, body.choice_edge  # Freed before the peak of memory.
     with on_lines(lambda position: body.line_of(TRANSITION, position)):
         if header.names is not None:
             return _with_saved_names(header.states, choices, labels, header.names)
