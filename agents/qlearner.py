@@ -15,8 +15,8 @@ from ..ltl.limits import PRODUCT_STATES
 from ..solver import Policy, Solution
 from .planners import Planner
 
-_DISCOUNT = 0.999
-"""Without one, circling would look as good as making progress."""
+_DISCOUNT = 0.97
+"""Any nearer to 1, and overestimates last so long that circling looks as good as making progress."""
 _RECURRING_REWARD = 0.05
 _EXPLORATION = 0.2
 _STEPS_A_CALL = 20_000_000

@@ -6,6 +6,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..environments.compiled import Floats, Indices, Mask, kernel, leaf
 from ..environments.graph import Graph, Reverse, reverse_of, span
@@ -19,8 +20,10 @@ _SMALLEST = 1e-280
 
 _MAGNIFY = 2.0**300
 """Keeps the smallest probability times the smallest difference from underflowing to 0."""
+_POCKET_SWEEPS = 1_000
 _FIRST_LEAP = 5
 
+Nodes = NDArray[np.uint32]
 PROVED, UNFINISHED, STALLED, UNDERFLOWED = range(4)
 
 
@@ -43,8 +46,8 @@ def first_iterate(block: Block) -> Iterate:
 
 
 @leaf
-def _improve(block: Block, gain: Floats, shrink: float, current: Iterate) -> float:
-    """One Gauss-Seidel sweep, rounded down by `shrink`. Returns the largest relative change."""
+def _improve(block: Block, gain: Floats, shrink: float, current: Iterate, changes: Floats) -> float:
+    """One Gauss-Seidel sweep, rounded down by `shrink`. Returns the largest of the relative `changes`."""
     choice_start = block.graph.choice_start
     lower, policy, _, _ = current
     change = 0.0
@@ -55,9 +58,10 @@ def _improve(block: Block, gain: Floats, shrink: float, current: Iterate) -> flo
             if total > best:
                 best, argument = total, choice
         best *= shrink
+        changes[node] = 0.0
         if best > lower[node] and best > _SMALLEST * ULP:
-            if best - lower[node] > change * best:
-                change = (best - lower[node]) / best
+            changes[node] = (best - lower[node]) / best
+            change = max(change, changes[node])
             lower[node], policy[node] = best, argument
     return change
 
@@ -76,12 +80,12 @@ def _gather(block: Block, gain: Floats, policy: Indices, rows: Graph, own_gain: 
 
 
 @leaf
-def _follow(rows: Graph, gain: Floats, shrink: float, current: Iterate) -> float:
-    """One sweep with the policy fixed. Returns the longest duration."""
+def _follow(rows: Graph, gain: Floats, shrink: float, current: Iterate, nodes: Nodes) -> float:
+    """One sweep over `nodes` with the policy fixed. Returns the longest duration."""
     _, edge_start, target, probability = rows
     lower, _, prolonged, _ = current
     duration = 1.0
-    for node in range(len(lower)):
+    for node in nodes:
         total, later = gain[node], 0.0
         for edge in span(edge_start, node):
             total += probability[edge] * lower[np.uint32(target[edge])]
@@ -158,12 +162,16 @@ def iterate(block: Block, current: Iterate, tolerance: float, first: int, last: 
     shrink, own_gain = 1 - (widest + 3) * ULP, np.empty(len(lower), np.float64)
     room = min(len(target), widest * len(lower))
     rows = Graph(choice_start, np.empty(len(lower) + 1, np.int32), np.empty(room, np.int32), np.empty(room, np.float64))
+    changes, everyone = np.empty(len(lower), np.float64), np.empty(len(lower), np.uint32)
+    for node in range(len(lower)):
+        everyone[node] = node
+    restless = everyone.copy()
     # On a large block with choices a leap is dear, and wasted if the policy then changes. Sweeps serve it better.
     leaps_pay = len(lower) < 1_000 or len(gain) == len(lower)
     slow, spread, most_sweeps = (0.5, 1.0, 2) if leaps_pay else (0.9, 0.2, 8)
     next_leap, next_attempt, change, duration = first + _FIRST_LEAP, 0, 1.0, 1.0
     for done in range(first, last):
-        earlier, change = change, _improve(block, gain, shrink, current)
+        earlier, change = change, _improve(block, gain, shrink, current, changes)
         _gather(block, gain, policy, rows, own_gain)
         # A large change means that values are still spreading, and a falling one that they will soon settle.
         sweeps = min(2 + 2 * done, most_sweeps)
@@ -171,8 +179,15 @@ def iterate(block: Block, current: Iterate, tolerance: float, first: int, last: 
             leapt = leap(rows, own_gain, shrink, lower, prolonged, 40 + 2 * done)
             next_leap = done + (1 + done // 4 if leapt else 3 * done)
             sweeps = 1 if leapt else sweeps
+        # What is slow to settle is often one small pocket, which can have many sweeps for the price of one.
+        count = 0
+        for node in range(0 if leaps_pay else len(lower)):
+            restless[count] = node
+            count += changes[node] > change / 16
+        for _ in range(min(_POCKET_SWEEPS, len(lower) // count) if 0 < 8 * count < len(lower) else 0):
+            _follow(rows, own_gain, shrink, current, restless[:count])
         for _ in range(sweeps):
-            duration = _follow(rows, own_gain, shrink, current)
+            duration = _follow(rows, own_gain, shrink, current, everyone)
         bonus = tolerance / 2 / duration
         # The sweeps since `change` was measured have cut it about as much as the last round did.
         if change > 0 and (change * min(1.0, change / earlier) > bonus / 4 or done < next_attempt):

@@ -21,6 +21,7 @@ SOLVING_SHARE = 1 / 4
 values is still within the precision."""
 
 _WARM_ROUNDS = 3
+_HUGE_BLOCK = 200_000
 _WORK_BETWEEN_INTERRUPTS = 2_000_000_000
 _LONGEST_ITERATED_RUN = 1e8
 """Value iteration cannot converge on a block whose runs take more steps than this."""
@@ -80,7 +81,8 @@ class _BlockSolver:
                     status == PROVED or (status == STALLED and self._plateaus_prove(current.result, work))
                 ):
                     return current.result
-            if improving:
+            # On a huge block a failed elimination costs seconds, and even a grid needs some n^1.5 operations.
+            if improving and (len(self.policy) < _HUGE_BLOCK or work > 100 * len(self.policy) ** 1.5 or not iterating):
                 with suppress(OverBudget):
                     result = self._by_policy_iteration(work, is_last_resort=most_work is None)
                     if result is not None:
