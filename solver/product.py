@@ -52,7 +52,9 @@ def letters_of(space: Space, goal: Goal) -> tuple[Alphabet, Indices]:
     for origins in reversed(splits):
         truth.append(tuple([origins[ancestor] & 1 == 1 for ancestor in ancestors]))
         ancestors = [origins[ancestor] >> 1 for ancestor in ancestors]
-    return Alphabet(regions, tuple(reversed(truth)), size), letter.take(space.choice_state) if by_state else letter
+    return Alphabet(regions, tuple(reversed(truth)), size), letter.repeat(
+        np.diff(space.choice_start)
+    ) if by_state else letter
 
 
 class Product(Drawable):
