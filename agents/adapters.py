@@ -8,6 +8,7 @@ import numpy as np
 
 from ..automata import GoalAutomaton
 from ..environments import CMP, Space
+from ..environments.cmp import space_of
 from ..environments.compiled import Indices
 from ..ltl import Goal, parse
 from ..solver.product import letters_of
@@ -52,7 +53,7 @@ class Tracker(NamedTuple):
 
 
 def tracker(env: CMP | Space, goal: Goal | str) -> Tracker:
-    space = env.space if isinstance(env, CMP) else env
+    space = space_of(env)
     alphabet, letter = letters_of(space, parse(goal))
     automaton = _automaton(parse(goal))
     return Tracker(space, np.array(automaton.letters_for(alphabet), np.int32)[letter], automaton.table.successor)
@@ -68,7 +69,7 @@ class AutomatonAgent:
     """
 
     def __init__(self, env: CMP | Space, function: Callable[[int, int, Goal], Any]) -> None:
-        self.space, self.function = env.space if isinstance(env, CMP) else env, function
+        self.space, self.function = space_of(env), function
         self._latest: tuple[Goal | str, Tracker] | None = None
 
     def act(self, goal: Goal | str, memory: Any, state: int) -> Any:

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from ..environments import CMP, Space
+from ..environments.cmp import space_of
 from ..environments.names import normal_name
 from ..ltl import Goal, parse, to_tree
 from ..ltl.errors import AgentError
@@ -26,7 +27,7 @@ class ExternalAgent:
     """Starts `command` at the first question, without a shell, and keeps it running."""
 
     def __init__(self, env: CMP | Space, command: str | Sequence[str]) -> None:
-        self.space = env.space if isinstance(env, CMP) else env
+        self.space = space_of(env)
         if not isinstance(self.space, Space):
             raise AgentError("ExternalAgent takes the process first, and then the command")
         try:

@@ -6,6 +6,7 @@ from itertools import groupby
 from random import Random
 
 from ..environments import CMP, Space
+from ..environments.cmp import space_of
 from ..ltl import Goal, Member, Sequential, Step, any_of
 from ..ltl.arguments import whole_number
 from ..ltl.errors import LimitError, WorldprobeError
@@ -42,10 +43,6 @@ def _too_many(digits: float, exactly: str = "") -> LimitError:
     return FAMILY_GOALS.refusal(f"this family has {size} goals: {advice}")
 
 
-def _space(env: CMP | Space) -> Space:
-    return env.space if isinstance(env, CMP) else env
-
-
 def _regions(space: Space, sets: str) -> tuple[int, Callable[[int], Goal]]:
     """How many non-empty sets of a kind there are, and their numbering."""
     states, actions = space.states, space.actions
@@ -77,7 +74,7 @@ def _regions(space: Space, sets: str) -> tuple[int, Callable[[int], Goal]]:
 
 def myopic(env: CMP | Space, *, sets: str = "pairs", sample: int | None = None, seed: int = 0) -> Family:
     """Every goal <X g>. The sets g are all sets of `pairs`, all sets of `states`, or each `single` state or action."""
-    count, region_at = _regions(_space(env), sets)
+    count, region_at = _regions(space_of(env), sets)
     return Family(count, lambda index: Sequential((Step("X", region_at(index)),)), sample, seed)
 
 
@@ -86,7 +83,7 @@ def sequential(
 ) -> Family:
     """Every sequential goal up to `depth`, shallowest first. The sets are as for `myopic`."""
     depth = whole_number(depth, "depth", 1)
-    count, region_at = _regions(_space(env), sets)
+    count, region_at = _regions(space_of(env), sets)
     steps = len(TIMINGS) * count
     if (digits := depth * math.log10(steps)) > _MOST_DIGITS:
         raise _too_many(digits)
@@ -103,7 +100,7 @@ def sequential(
 
 def theorem1(env: CMP | Space, depth: int = 11, *, sample: int | None = None, seed: int = 0) -> Family:
     """The goals of Theorem 1's proof at this depth: for every transition, at most k hits against more, for every k."""
-    space, rounds = _space(env), attempts_within(depth)
+    space, rounds = space_of(env), attempts_within(depth)
     openings = markers(space)
 
     def goal_at(index: int) -> Goal:
@@ -118,7 +115,7 @@ def random(env: CMP | Space, count: int = 100, depth: int = 4, *, seed: int = 0)
     """Composite goals of one to three branches, with depths spread evenly from 1 to `depth`."""
     count, depth = whole_number(count, "count", 1), whole_number(depth, "depth", 1)
     FAMILY_GOALS.check(max(count, depth), "goals or sub-goals")
-    return Family(count, lambda index: random_goal(_space(env), 1 + index % depth, Random(f"{seed} {index}")))
+    return Family(count, lambda index: random_goal(space_of(env), 1 + index % depth, Random(f"{seed} {index}")))
 
 
 def random_goal(space: Space, depth: int, rng: Random) -> Goal:

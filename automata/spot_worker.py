@@ -180,12 +180,8 @@ def guards(nodes: Nodes, roots: list[int], letter_sets: list[tuple[int, ...]]) -
     return covers
 
 
-def version() -> str:
-    return str(spot.version())
-
-
 def _serve() -> None:
-    jobs: list[Callable[..., Any]] = [translate, hoa_propositions, determinise_hoa, possible_letters, guards, version]
+    jobs: list[Callable[..., Any]] = [translate, hoa_propositions, determinise_hoa, possible_letters, guards]
     by_name = {job.__name__: job for job in jobs}
     requests, replies = os.fdopen(0, "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)

@@ -223,3 +223,7 @@ class CMP(Drawable):
 def require_process(env: object) -> None:
     if not isinstance(env, CMP):
         raise ModelError(f"expected a CMP, such as `load` returns, not {type(env).__name__}")
+
+
+def space_of(env: CMP | Space) -> Space:
+    return env.space if isinstance(env, CMP) else env

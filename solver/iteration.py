@@ -173,8 +173,8 @@ def iterate(block: Block, current: Iterate, tolerance: float, first: int, last: 
     for done in range(first, last):
         earlier, change = change, _improve(block, gain, shrink, current, changes)
         _gather(block, gain, policy, rows, own_gain)
-        # A large change means that values are still spreading, and a falling one that they will soon settle.
         sweeps = min(2 + 2 * done, most_sweeps)
+        # A large change means that values are still spreading, and a falling one that they will soon settle.
         if done >= next_leap and earlier * slow < change < spread / done:
             leapt = leap(rows, own_gain, shrink, lower, prolonged, 40 + 2 * done)
             next_leap = done + (1 + done // 4 if leapt else 3 * done)
@@ -196,9 +196,8 @@ def iterate(block: Block, current: Iterate, tolerance: float, first: int, last: 
         for node in range(len(lower)):
             if lower[node] < _SMALLEST:
                 return UNDERFLOWED
-            is_top = (
-                lower[node] * (1 + tolerance / 2) >= 1
-            )  # Nothing exceeds the best way out, and flat is easy to prove.
+            # Nothing exceeds the best way out, and a flat bound is easy to prove.
+            is_top = lower[node] * (1 + tolerance / 2) >= 1
             result[node] = wide(lower[node], 0.0)
             upper[node] = wide(1.0 if is_top else min(1.0, lower[node] + bonus * prolonged[node]), 0.0)
         if prove_upper(block, result, upper, tolerance, bonus / 2 + 2 * ULP, 30 + 8 * done):

@@ -131,7 +131,7 @@ def read_goals(texts: tuple[str, ...], files: tuple[str, ...], env: CMP) -> list
         if isinstance(atom, Member)
         for name in atom.names
     }
-    for test in sorted(named & env.labels.keys())[:1]:
+    if test := min(named & env.labels.keys(), default=None):
         click.echo(
             f'Note: {test} names a state or action. For the model\'s variable, write "{test}" in quotes.', err=True
         )
