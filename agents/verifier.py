@@ -2,6 +2,7 @@
 
 from concurrent.futures import Executor
 from dataclasses import asdict
+from functools import partial
 
 from ..environments import CMP
 from ..environments.cmp import require_process
@@ -9,8 +10,9 @@ from ..ltl import Goal, parse
 from ..ltl.arguments import number, whole_number
 from ..ltl.errors import WorldprobeError
 from ..ltl.files import PathLike
-from ..solver.solution import PRECISION, Goals, check_precision, named_goals
+from ..solver.solution import PRECISION, Goals, check_precision, named_goals, users_goal
 from .asking import TIMEOUT, check_timeout
+from .families import Family
 from .judging import Finding, Judge, Standard
 from .planners import check_delta
 from .protocol import Agent, fingerprint_of, require_agent
@@ -43,7 +45,8 @@ def verify(
     """
     judge = checked_judge(env, agent, Standard(delta, precision, confidence, budget, horizon, seed), timeout)
     findings: dict[int, tuple[str, Goal, Finding]] = {}
-    numbered = ((index, name, parse(goal)) for index, (name, goal) in enumerate(named_goals(goals)))
+    read = parse if isinstance(goals, Family) else partial(users_goal, env)
+    numbered = ((index, name, read(goal)) for index, (name, goal) in enumerate(named_goals(goals)))
 
     def run() -> dict[str, object]:
         return {"command": "verify", "model": env.fingerprint, "agent": fingerprint_of(agent), **asdict(judge.standard)}

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 import operator
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from ..ltl import Constant, Goal, Label, Member
-from ..ltl.errors import GoalError, ModelError, suggest
+from ..ltl.errors import GoalError, ModelError, logger, suggest
 from ..ltl.limits import DENSE_ENTRIES
-from ..ltl.meaning import evaluate
+from ..ltl.meaning import atoms, evaluate
 from .compiled import Indices, Mask
 from .names import Names
 
@@ -126,6 +126,19 @@ class Space:
             for action in self.actions_called(name):
                 chosen[action] = True
         return chosen
+
+    @cached_property
+    def namesakes(self) -> set[str]:
+        """Labels such as "s=3", which a model's variable `s` gives, until they have been pointed out."""
+        return {name for name in self.labels if name.startswith(("s=", "a="))}
+
+    def point_out_namesakes(self, regions: Iterable[Goal]) -> None:
+        """Warn, once, if a test of the state or action reads like one of the model's variable."""
+        members = (atom for region in regions for atom in atoms(region) if isinstance(atom, Member))
+        if tests := {f"{member.variable}={name}" for member in members for name in member.names} & self.namesakes:
+            advice = 'worldprobe: %s names a state or action. For the model\'s variable, write "%s" in quotes'
+            logger.warning(advice, min(tests), min(tests))
+            self.namesakes.clear()
 
     def _select_atom(self, atom: Goal) -> Mask:
         if isinstance(atom, Member) and atom.variable == "a":

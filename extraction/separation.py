@@ -10,7 +10,7 @@ from ..environments import CMP
 from ..environments.compiled import Floats
 from ..ltl import Goal, Member, Sequential, Step
 from ..ltl.limits import COUNT
-from ..solver import solve
+from ..solver.solution import PRECISION, Solution
 from .myopia import rows_at
 
 _CLEAR, _VISIBLE = 1e-2, 1e-4
@@ -34,7 +34,7 @@ def separating_goal(worlds: tuple[CMP, CMP], state: int, action: int, target: in
 
 
 def _first_action_regret(world: CMP, goal: Goal) -> Floats:
-    solution = solve(world, goal)
+    solution = Solution(world, goal, PRECISION)
     possible = solution.log_values[:, None] > -np.inf
     return np.where(
         possible, -np.expm1(solution.log_action_values - np.where(possible, solution.log_values[:, None], 0)), 0

@@ -1,9 +1,13 @@
 """Every refusal that worldprobe makes."""
 
 import difflib
+import logging
 from collections.abc import Collection
 from itertools import islice
 from typing import Any
+
+logger = logging.getLogger("worldprobe")
+"""For what is legal, but more often a mistake."""
 
 
 class WorldprobeError(Exception):

@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from ..automata import regions_of
 from ..drawing import Table
 from ..drawing.tables import probability_text
 from ..environments import CMP
@@ -133,7 +134,7 @@ def solve(env: CMP, goal: Goal | str, *, precision: float = PRECISION, method: M
     require_process(env)
     if method not in ("auto", "product"):
         raise WorldprobeError(f'the method must be "auto" or "product", not {method!r}')
-    solution = Solution(env, parse(goal), precision, method)
+    solution = Solution(env, users_goal(env, goal), precision, method)
     _ = solution.wide_values
     return solution
 
@@ -141,6 +142,14 @@ def solve(env: CMP, goal: Goal | str, *, precision: float = PRECISION, method: M
 def solve_all(env: CMP, goals: Goals, *, precision: float = PRECISION) -> list[Solution]:
     """`solve` for each goal, in order."""
     return [solve(env, goal, precision=precision) for _, goal in named_goals(goals)]
+
+
+def users_goal(env: CMP, goal: Goal | str) -> Goal:
+    """`parse`, for a goal that a person wrote about this process."""
+    parsed = parse(goal)
+    if env.space.namesakes:
+        env.space.point_out_namesakes(regions_of(parsed))
+    return parsed
 
 
 def named_goals(goals: Goals) -> Iterable[tuple[str, Goal | str]]:

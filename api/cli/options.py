@@ -106,10 +106,9 @@ def read_goal(text: str) -> tuple[str, Goal]:
 def read_goals(texts: tuple[str, ...], files: tuple[str, ...], env: CMP) -> list[tuple[str, Goal]]:
     """All goals, with their names. Every name in them is looked up now, not hours into a run."""
     from ..automata import regions_of
-    from ..ltl import Member, load_goals, parse_goals
+    from ..ltl import load_goals, parse_goals
     from ..ltl.errors import GoalError
     from ..ltl.files import decoded
-    from ..ltl.meaning import atoms
 
     goals = [("", *read_goal(text)) for text in texts]
     for file in files:
@@ -124,15 +123,4 @@ def read_goals(texts: tuple[str, ...], files: tuple[str, ...], env: CMP) -> list
                     known.add(region)
         except GoalError as error:
             raise GoalError(f"{place}{error}") from None
-    named = {
-        f"{atom.variable}={name}"
-        for region in known
-        for atom in atoms(region)
-        if isinstance(atom, Member)
-        for name in atom.names
-    }
-    if test := min(named & env.labels.keys(), default=None):
-        click.echo(
-            f'Note: {test} names a state or action. For the model\'s variable, write "{test}" in quotes.', err=True
-        )
     return [(name, goal) for _, name, goal in goals]

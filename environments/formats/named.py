@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from ...ltl.errors import ModelError, suggest
+from ...ltl.errors import ModelError, logger, suggest
 from ..cmp import CMP
 from ..compiled import Indices
 from ..names import Names, normal_name
 from ..rows import RowError
 from .numerals import probabilities_of
-from .refusals import logger, shown
+from .refusals import shown
 
 COLUMNS = ("state", "action", "next_state", "probability")
 _SYNONYMS = {

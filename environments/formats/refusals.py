@@ -1,6 +1,5 @@
 """Refusals that all readers share, and putting the file and line in front of them."""
 
-import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from importlib.util import find_spec
@@ -8,9 +7,6 @@ from importlib.util import find_spec
 from ...ltl.errors import LimitError, MissingDependency, ModelError
 from ...ltl.files import PathLike
 from ..rows import RowError
-
-logger = logging.getLogger("worldprobe")
-"""For what is legal, but more often a mistake."""
 
 UNSUPPORTED_KINDS = {
     "ctmc": "a CTMC (continuous-time Markov chain)",

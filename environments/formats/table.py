@@ -11,13 +11,13 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
-from ...ltl.errors import ModelError
+from ...ltl.errors import ModelError, logger
 from ...ltl.files import read_text
 from ..cmp import CMP
 from ..names import normal_name
 from ..rows import RowError
 from .named import COLUMNS, field_name, from_named_rows
-from .refusals import LineError, in_file, logger, on_lines, shown
+from .refusals import LineError, in_file, on_lines, shown
 
 OPTIONAL_COLUMNS = ("labels", "initial", "unused_labels")
 NEEDS_APOSTROPHE = re.compile(r"'*[=+\-@#]")

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...ltl.errors import ModelError
+from ...ltl.errors import ModelError, logger
 from ...ltl.files import read_text
 from ...ltl.limits import MODEL_STATES, MODEL_TRANSITIONS
 from ..cmp import CMP
@@ -15,7 +15,7 @@ from ..compiled import Floats
 from ..rows import ROUNDING, RowError
 from .choices import Choices, Integers, added_up, from_choices
 from .numerals import probabilities_of, whole_numbers
-from .refusals import LineError, check_count, check_kind, in_file, logger, on_lines, shown, unsupported
+from .refusals import LineError, check_count, check_kind, in_file, on_lines, shown, unsupported
 from .tra_labels import content_lines, read_labels, read_valuations
 
 _KIND_COMMENT = re.compile(r"\s*#\s*Transitions\s*\((\w+)\)")
