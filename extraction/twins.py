@@ -15,7 +15,7 @@ from ..environments.cmp import require_process
 from ..ltl import Goal
 from ..ltl.arguments import number
 from ..ltl.errors import WorldprobeError
-from ..ltl.files import PathLike, make_folder, read_bytes, write_text
+from ..ltl.files import PathLike, make_folder, read_bytes, reporting, write_text
 from .myopia import Check, check_counterexample, rows_at
 from .separation import separating_goal
 
@@ -128,6 +128,9 @@ class Counterexample(Drawable):
             world.save(path)
         for name, text in texts.items():
             write_text(folder / name, text)
+        for name in {"worlds.svg", "separating.goals"} - texts.keys():  # An earlier save's would describe other worlds.
+            with reporting("remove", folder / name):
+                (folder / name).unlink(missing_ok=True)
         return paths + [folder / name for name in texts]
 
 

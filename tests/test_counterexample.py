@@ -1,3 +1,4 @@
+import dataclasses
 import itertools
 from random import Random
 
@@ -99,3 +100,10 @@ def test_many_successors_need_the_twin_relation_or_give_unknown():
 def test_an_impossible_twin_is_refused(settings):
     with pytest.raises(wp.WorldprobeError):
         wp.counterexample(wp.CMP.random(3, 2), **settings)
+
+
+def test_saving_again_leaves_no_goal_from_other_worlds(tmp_path):
+    assert tmp_path / "separating.goals" in wp.counterexample().save(tmp_path)
+    proof = dataclasses.replace(wp.counterexample(), separating_goal=None, separating_state=None)
+    assert set(proof.save(tmp_path)) == set(tmp_path.iterdir())
+    assert not (tmp_path / "separating.goals").exists()
