@@ -43,6 +43,7 @@ def geometric_mean(ratios):
 
 
 def report(work, figure, target="", met=None):
+    work = work.replace("|", r"\|")
     print(f"| {work} | {figure} | {target} | {'' if met is None else 'met' if met else 'MISSED'} |", flush=True)
 
 
