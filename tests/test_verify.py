@@ -314,7 +314,7 @@ def test_a_state_test_that_reads_like_the_models_variable_gets_one_warning(run, 
     env = wp.CMP.from_array(np.full((2, 2, 2), 0.5), labels={"s=1": [0]})
     run(env, 'F "s=1" & F s=0')
     wp.verify(env, agents.Optimal(env), families.myopic(env, sets="single"))
-    wp.counterexample(env)
+    assert "s=1" in str(wp.counterexample(env, transition=(0, 0, 1), probability=0.9).separating_goal)
     assert not caplog.records
     run(env, "F s=1")
     run(env, "<X s=1>")
